@@ -66,14 +66,6 @@ def assert_stops(program, *args):
             timer.cancel()
 
 
-@pytest.fixture(autouse=True)
-def ctrl_c_is_heard():
-    """The tests may be a background job, which ignores it."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.mark.parametrize("target", ["interp", "llvm", "opencl", "arm64", "rdna3"])
 def test_a_stuck_program_stops_and_can_be_called_again(target):
     program = irkit.compile(DOUBLING, target)
