@@ -113,6 +113,8 @@ def main():
     baseline = start_measuring()
     with safe_open(hf_hub_download(MODEL, "model.safetensors"), "numpy") as file:
         weights = {name: file.get_tensor(name) for name in file.keys() if not name.endswith(".attn.bias")}  # noqa: SIM118
+    for array in weights.values():
+        array.setflags(write=False)  # so that they need no copy
     step = irkit.jit(next_token, constants={0: weights}, donate=["caches"], cache=not options.compare)
     if options.compare:
         tokens = compare(step, weights, baseline, prompt, options.tokens)

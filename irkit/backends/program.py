@@ -71,6 +71,8 @@ class Program:
 
 def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
     dtype, shape = type
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise IrkitError(f"{what} has masked elements, which a program cannot skip: give them a value with .filled()")
     try:
         # A Python number has no width of its own, so it takes the argument's if it is of the right kind.
         fits = value.__class__ in {"b": (bool,), "i": (int,), "u": (int,)}.get(dtype.kind, (int, float))

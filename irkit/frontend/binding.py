@@ -12,6 +12,27 @@ from irkit.core.diagnostics import IrkitError
 from irkit.core.signature import Signature
 
 
+def is_frozen(array: Any) -> bool:
+    """Whether nothing can write an array. A read-only view may still change through the memory that it views."""
+    while isinstance(array, np.ndarray):
+        if array.flags.writeable:
+            return False
+        array = array.base
+    try:
+        return memoryview(array.obj if type(array) is memoryview else array).readonly
+    except TypeError:  # the array owns its memory, or the owner offers no way to write it
+        return True
+
+
+def snapshot(array: np.ndarray) -> np.ndarray:
+    """An array that keeps the values that this one has now. Read-only ones, such as mapped files, are not copied."""
+    if is_frozen(array):
+        return array
+    copy = array.copy("K")
+    copy.flags.writeable = False
+    return copy
+
+
 class Compiled(NamedTuple):
     """What a compilation gives, and the cache keeps. It does not depend on the values of constant arguments.
 
@@ -31,6 +52,8 @@ class Compiled(NamedTuple):
             as_array(f"constant argument {n}", constants[n], type) if n in constants else None
             for n, type in enumerate(self.signature.inputs)
         ]
+        for n in constants.keys() & self.main_inputs:  # the others are read only now, by `prepare`
+            values[n] = snapshot(values[n])
         values += [np.require(array, None, ["C", "A"]) for array in self.data]
         if self.prepare:
             values += self.prepare.run(self.prepare.checked([values[n] for n in self.prepare_inputs]))

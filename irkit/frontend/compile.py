@@ -55,7 +55,7 @@ def compile(
 
     `threads` defaults to one for each core that this process may use.
     `device` chooses among a target's devices, by number or by a part of the name. See `irkit-run --list-devices`.
-    `constants` gives arguments by number, once. Calls leave them out, and their arrays must not change afterwards.
+    `constants` gives arguments by number, once. Calls leave them out, and see the values that they have now.
     `donate` numbers the arguments that a call may overwrite and return as results of the same type.
     `tune` searches for better schedules, for this many seconds or a default time. See `Program.tuned_ir`.
     `verify_semantics` runs the program after every pass, on made-up arguments or on those given, to find a wrong pass.

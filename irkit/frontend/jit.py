@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from irkit.core.text import print_ir
+from irkit.frontend.binding import snapshot
 from irkit.frontend.compile import compile
 from irkit.frontend.tracing.array import array
 from irkit.frontend.tracing.numbers import is_traceable
@@ -166,7 +167,9 @@ class Jitted:
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._target, self._roles, self._options = function, target, roles, options
-        self._constants = dict(sorted(constants.items()))
+        self._constants = map_leaves(
+            lambda x: snapshot(x) if isinstance(x, np.ndarray) else x, dict(sorted(constants.items()))
+        )
         self._families: dict[Hashable, Family] = {}
         self._shortcuts: dict[tuple[Any, ...], Function] = {}
         """For calls whose arguments are all arrays, and given by position."""

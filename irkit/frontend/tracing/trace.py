@@ -21,6 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 from irkit.core.diagnostics import IrkitError, Place, place_of
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import DType, Shape, from_numpy, info, tensor
+from irkit.frontend.binding import is_frozen
 
 LARGEST_INLINE = 4096
 """A captured array with more elements becomes a bound argument, which keeps weights out of the text."""
@@ -167,17 +168,8 @@ class Trace:
             return self._captured[key][1]
         if bits.flat[0] == bits.flat[-1] and bits.min() == bits.max():
             return self.builder.constant(array.flat[0], dtype, array.shape)
-        snapshot = np.array(array, dtype.numpy, order="C", copy=None if _is_frozen(array) else True)
+        snapshot = np.array(array, dtype.numpy, order="C", copy=None if is_frozen(array) else True)
         value = self.argument(dtype.numpy, array.shape, snapshot)
         value.name_hint = "captured"
         self._captured[key] = snapshot.view(bits.dtype), value
         return value
-
-
-def _is_frozen(array: Any) -> bool:
-    """A read-only view may still change through the array that it views."""
-    while isinstance(array, np.ndarray):
-        if array.flags.writeable:
-            return False
-        array = array.base
-    return True
