@@ -44,5 +44,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'irkit' has no attribute '{name}'")
     import importlib
 
-    value = globals()[name] = getattr(importlib.import_module(_LAZY[name]), name)
+    from irkit.core.forks import undivided
+
+    with undivided():
+        value = globals()[name] = getattr(importlib.import_module(_LAZY[name]), name)
     return value

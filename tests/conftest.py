@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from irkit.core.interrupts import keep_interrupts
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
@@ -19,6 +21,7 @@ def private_cache(tmp_path_factory):
 def ctrl_c_is_heard():
     """The tests may be a background job, which ignores it."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    keep_interrupts()
     yield
     signal.signal(signal.SIGINT, before)
 

@@ -88,3 +88,40 @@ def test_compiling_needs_no_cache(folder, monkeypatch):
     assert not folder.exists() or len(list(folder.iterdir())) == 1  # at most the shared runtime
     monkeypatch.setenv("IRKIT_CACHE_DIR", str(Path(__file__) / "not a folder"))
     assert np.array_equal(irkit.compile(TEXT)(X), -X)
+
+
+def test_a_failed_write_leaves_nothing(folder, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "replace", full)
+    cache.store("a", b"data")
+    assert not list(folder.iterdir())
+
+
+def with_helper(folder, factor, statement="from factors.inner import FACTOR"):
+    (folder / "factors").mkdir(parents=True, exist_ok=True)
+    (folder / "factors" / "__init__.py").touch(exist_ok=True)
+    (folder / "factors" / "inner.py").write_text(f"FACTOR = {factor}")
+    if not (plugin := folder / "swap.py").exists():
+        plugin.write_text(f"{statement}\n{PLUGIN}")
+    return {"plugins": [str(plugin)], "before": {"canonicalize": "swap"}}
+
+
+def test_a_plugin_imports_what_is_beside_it_and_follows_its_changes(tmp_path):
+    for name, factor in (("a", 2), ("a", 3), ("b", 4), ("a", 5)):
+        assert np.array_equal(irkit.compile(TEXT, **with_helper(tmp_path / name, factor))(X), X * factor)
+
+
+def test_the_cache_follows_a_helper_that_the_process_imported_first(tmp_path):
+    def run():
+        code = "import factors.inner\n" + SCRIPT.replace(")(numpy", f", **{options})(numpy")
+        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path / "far", text=True).strip()
+
+    options = with_helper(tmp_path / "far", 2)
+    options["plugins"] = [str(Path(options["plugins"][0]).rename(tmp_path / "swap.py"))]
+    assert run() == "[2. 2. 2.] True"
+    (tmp_path / "unrelated.py").touch()
+    assert run() == "[2. 2. 2.] False"
+    (tmp_path / "far" / "factors" / "inner.py").write_text("FACTOR = 3")
+    assert run() == "[3. 3. 3.] True"

@@ -54,16 +54,12 @@ uop.program @main() -> (%y: memref<1xi32>) {
 
 
 def assert_stops(program, *args):
-    """Python drops a KeyboardInterrupt that falls in a finaliser, so Ctrl-C comes again after some seconds."""
-    timers = [threading.Timer(0.1 + 5 * n, os.kill, [os.getpid(), signal.SIGINT]) for n in range(4)]
-    for timer in timers:
-        timer.start()
+    (timer := threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])).start()
     try:
         with pytest.raises(KeyboardInterrupt):
             program(*args)
     finally:
-        for timer in timers:
-            timer.cancel()
+        timer.cancel()
 
 
 @pytest.mark.parametrize("target", ["interp", "llvm", "opencl", "arm64", "rdna3"])

@@ -113,7 +113,8 @@ def test_what_local_memory_cannot_hold_goes_to_global_memory():
     scheduled = lower(for_gpu(build(softmax, (5, 1024))), "lower-to-kern,schedule")
     assert "__local float exp" in print_opencl(lower(scheduled, "lower-to-opencl"))
     source = print_opencl(lower(for_gpu(scheduled, local_bytes=2048), "lower-to-opencl"))
-    assert "__global float *restrict exp" in source and "CLK_GLOBAL_MEM_FENCE" in source
+    assert "__global float *exp" in source and "__global float *restrict out" not in source
+    assert "CLK_GLOBAL_MEM_FENCE" in source
     assert_same_results(scheduled, build(softmax, (5, 1024)), "opencl")
 
 

@@ -67,7 +67,7 @@ def pair(low, high):
 @pytest.mark.parametrize(
     ("text", "source", "expected"),
     [
-        ("v_add_f32 v2, -|v3|, 0.5 mul:4", X, (0.5 - abs(X)) * 4),
+        ("v_add_f32 v2, -|v3|, 0.5 mul:4", X, 0.5 - abs(X)),  # IEEE mode ignores it
         ("v_mul_f32 v2, v3, v3 clamp", X, np.minimum(X * X, 1)),
         ("v_add_f32 v2, v3, 0 clamp", F4(np.nan), F4(0)),
         ("v_min_f32 v2, v3, 0", F4(-0.0), F4(-0.0)),
@@ -248,6 +248,7 @@ WMMA = "v_wmma_f32_16x16x16_f16 v[8:15], v[16:23], v[16:23], 0"
         ("v_rcp_f32 v2, v1", "s_waitcnt_depctr depctr_va_vdst(0)", "v_mov_b32 v3, v2", "transcendental"),
         (WMMA, "v_nop", "v_wmma_f32_16x16x16_f16 v[24:31], v[8:15], v[16:23], 0", "WMMA just before"),
         ("v_cmpx_eq_u32 v0, v0 / v_nop", "v_mov_b32 v3, v3", "v_permlanex16_b32 v2, v1, 0, 0", "permlane"),
+        (LOAD, "s_waitcnt vmcnt(0)", "s_barrier", "vmcnt"),
         ("ds_store_b32 v1, v1", "s_waitcnt lgkmcnt(0)", "s_barrier", "lgkmcnt"),
         ("global_store_b32 v1, v1, s[6:7] / s_waitcnt 0", "s_waitcnt_vscnt null, 0", "s_barrier", "vscnt"),
         ("global_store_b32 v1, v1, s[6:7] / s_waitcnt_vscnt null, 0 / s_barrier", "buffer_gl0_inv", LOAD, "gl0_inv"),
@@ -265,6 +266,36 @@ def test_hazards(before, cure, after, message):
     assert str(error.value.position.instruction).startswith(after.split()[0])
     execute(f"{before} / {cure} / {after}")
     execute(f"{before} / {after}", options={"checks": False})
+
+
+@pytest.mark.parametrize(("mode", "sum_by", "root_by"), [(0x3F0, 1, 1), (0x300, 1, 1), (0x1F0, 1, 4), (0x1C0, 4, 4)])
+def test_output_modifiers_depend_on_the_mode(mode, sum_by, root_by):
+    total, root = registers_after("v_add_f32 v2, v2, 1.0 mul:4 / v_sqrt_f32 v3, v3 mul:4", [X, F4(9)], mode=mode)
+    assert (total.view("f4") == (X + 1) * sum_by).all() and (root.view("f4") == 3 * root_by).all()
+
+
+@pytest.mark.parametrize(
+    ("numerator", "denominator", "scaled", "vcc"),
+    [
+        (1, 4, 1, False),
+        (0, 1, np.nan, True),
+        (1, 0, np.nan, True),
+        (0, 0, np.nan, False),
+        (2.0**-96, 1, 2.0**-32, True),
+        (2.0**-95, 1, 2.0**-95, False),
+        (2.0**-140, 2.0**-140, 2.0**-76, False),
+        (1, 2.0**-140, 1, True),
+        (2.0**-103, 2.0**-20, 2.0**-39, False),
+        (2.0**-102, 2.0**-20, 2.0**-102, False),
+        (2.0**40, 2.0**126, 2.0**-24, False),
+        (2.0**30, 2.0**126, 2.0**30, True),
+    ],
+)
+def test_div_scale_goes_by_the_exponent_fields(numerator, denominator, scaled, vcc):
+    text = "v_div_scale_f32 v2, vcc_lo, v2, v3, v2 / v_cndmask_b32 v3, 0, 1, vcc_lo"
+    value, flag = registers_after(text, [F4(numerator), F4(denominator)])
+    assert_array_equal(value.view("f4"), F4(scaled))
+    assert (flag == vcc).all()
 
 
 def test_a_hazard_counts_only_where_a_wave_meets_it():

@@ -11,10 +11,12 @@ import hashlib
 import importlib.util
 import os
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+
+from irkit.core.diagnostics import IrkitError
+from irkit.core.files import write_whole
 
 MOST_BYTES = 1 << 29
 MOST_ENTRIES = 2000
@@ -71,11 +73,9 @@ def fetch(key: str) -> bytes | None:
 def store(key: str, data: bytes) -> None:
     if len(data) > MOST_BYTES // 2:
         return
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, IrkitError):
         folder().mkdir(0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder(), delete=False) as draft:
-            draft.write(hashlib.sha256(data).digest() + data)
-        os.replace(draft.name, folder() / key)
+        write_whole(folder() / key, hashlib.sha256(data).digest() + data)
         _evict()
 
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
+from irkit.backends.float_mode import in_default_mode
 from irkit.backends.interp.uops import Item
 from irkit.core.builder import ops_within
 from irkit.dialects import uop
@@ -45,6 +46,7 @@ class Host(Item):
         for sharing in temporaries.values():  # a buffer for each offset needs no pointers into a larger one
             self.resident |= dict.fromkeys(sharing, device.allocate(max(bytes_of(op.result) for op in sharing)))
 
+    @in_default_mode
     def call(self, buffers: Sequence[Any]) -> None:
         """With a buffer for each input, then one for each result. The device may still be at work afterwards."""
         try:

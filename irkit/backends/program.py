@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from irkit.backends.float_mode import in_default_mode
 from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import Machine
 from irkit.core.signature import ArrayType, Signature
@@ -51,6 +52,7 @@ class Program:
         """Run several times, timing each kernel. A target that has no kernels to time returns none."""
         return []
 
+    @in_default_mode
     def checked(self, args: Sequence[Any]) -> list[np.ndarray]:
         """The arguments as contiguous, aligned arrays in native byte order."""
         expected = len(self.signature.inputs)
@@ -86,6 +88,14 @@ def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
     if array.dtype is dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     return np.require(array, dtype, ["C", "A"]).view(dtype)
+
+
+class Misfit(IrkitError):
+    """A device has turned out to take less than its description says. `limits` are fields of a truer one."""
+
+    def __init__(self, message: str, **limits: int) -> None:
+        super().__init__(message)
+        self.limits = limits
 
 
 class Target(NamedTuple):

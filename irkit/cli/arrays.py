@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
@@ -20,7 +19,7 @@ def _load(path: Path, type: ArrayType | None) -> np.ndarray:
             array = np.lib.format.read_array(file if file.seekable() else io.BytesIO(file.read()), allow_pickle=False)
     except OSError as error:
         raise IrkitError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, TypeError, OverflowError, EOFError, SyntaxError, TokenError) as error:
+    except Exception as error:  # NumPy evaluates the header, and a broken one can raise nearly anything
         raise IrkitError(f"{path} is not a plain .npy array: {error}") from None
     # The format has no name for bf16, which NumPy saves as two raw bytes.
     return array.view(type.dtype) if type and type.dtype.name == "bfloat16" and array.dtype == "V2" else array

@@ -11,6 +11,8 @@ import time
 from functools import partial
 from typing import Any
 
+from irkit.core.interrupts import keep_interrupts
+
 INTERRUPTED = 128 + signal.SIGINT
 PATIENCE_SECONDS = 1.5
 
@@ -32,6 +34,7 @@ def _watch_for_ctrl_c() -> None:
         raise KeyboardInterrupt
 
     sys.excepthook = lambda kind, *rest: kind is KeyboardInterrupt or show(kind, *rest)
+    keep_interrupts()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
     signal.signal(signal.SIGINT, interrupt)

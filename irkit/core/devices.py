@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any
 
 from irkit.core.diagnostics import IrkitError
-from irkit.core.machine import DEVICES, MOST_THREADS, OPENCL_TRIPLE, Machine, host
+from irkit.core.machine import DEVICES, DRIVER_BYTES, KIB, OPENCL_TRIPLE, Machine, host
+from irkit.core.threads import MOST_THREADS
 
 
 @cache
@@ -83,6 +84,6 @@ def describe(device: Any) -> Machine:
         triple=OPENCL_TRIPLE,
         features=" ".join(name for name, present in features.items() if present),
         threads=min(device.max_compute_units, MOST_THREADS),
-        local_bytes=device.local_mem_size,
+        local_bytes=max(KIB, device.local_mem_size - DRIVER_BYTES),
         argument_bytes=device.max_parameter_size,
     )

@@ -8,8 +8,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from irkit.core.diagnostics import IrkitError
@@ -50,27 +48,13 @@ class Extensions(NamedTuple):
             raise IrkitError("a plugin is given by its file's path or its module's name")
         return Extensions(tuple(os.fspath(plugin) for plugin in listed), tuple(placements))
 
-    def source_files(self) -> list[Path]:
-        """The Python files of these plugins and of the installed ones. A package counts whole."""
-        files = []
-        for plugin in (*installed_plugins(), *self.plugins):
-            files += [Path(plugin).resolve()] if is_file_plugin(plugin) else _package_files(plugin)
-        return [file for file in files if file.is_file()]
+    @property
+    def has_plugins(self) -> bool:
+        return bool(self.plugins or installed_plugins())
 
 
 def is_file_plugin(plugin: str) -> bool:
     return plugin.endswith(".py") or os.sep in plugin
-
-
-def _package_files(module: str) -> list[Path]:
-    package = module.partition(":")[0].partition(".")[0]
-    try:
-        spec = find_spec(package)
-    except ValueError:  # not a name, or a module that no file is behind
-        return []
-    if spec and spec.submodule_search_locations:
-        return sorted(file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py"))
-    return [Path(spec.origin)] if spec and spec.origin else []
 
 
 @cache

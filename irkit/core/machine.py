@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from irkit.core.diagnostics import IrkitError
+from irkit.core.threads import default_threads
 
 KIB = 1024
-MOST_THREADS = 256
 
 
 class Machine(NamedTuple):
@@ -70,8 +69,13 @@ OPENCL_TRIPLE = "spir64-unknown-unknown"
 DEVICE_FEATURES = "fp64 exact-division images"
 """f64 arithmetic, correctly rounded f32 division and square roots, and `image2d_t`."""
 
+DRIVER_BYTES = KIB
+"""Of a group's local memory, left to an OpenCL driver. Some keep a kernel's arguments or its barriers there."""
+
 DEVICES = {
-    "gpu": Machine(OPENCL_TRIPLE, DEVICE_FEATURES, 128, 128, 32 * KIB, 64 * KIB, 32, 256, 32 * KIB, 1024),
+    "gpu": Machine(
+        OPENCL_TRIPLE, DEVICE_FEATURES, 128, 128, 32 * KIB, 64 * KIB, 32, 256, 32 * KIB - DRIVER_BYTES, 1024
+    ),
     "gfx1100": Machine(
         "amdgcn-amd-amdhsa", "fp64 exact-division wmma", 128, 256, 32 * KIB, 64 * KIB, 48, 256, 64 * KIB
     ),
@@ -108,14 +112,13 @@ def _host_caches() -> dict[str, int]:
 
 
 def host() -> Machine:
-    """With a thread for each core that this process may run on."""
+    """With a thread for each core that this process may use."""
     triple, caches = _host_cpu()[0], _host_caches()
     machine = next((preset for preset in PRESETS.values() if not missing_here(preset)), None)
     if not machine:
         raise IrkitError(f"irkit generates code for x86_64 and aarch64, not for {triple}")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     l1, l2 = caches.get("l1", machine.l1), caches.get("l2", machine.l2)
-    return machine._replace(triple=triple, l1=l1, l2=l2, threads=min(cores, MOST_THREADS))
+    return machine._replace(triple=triple, l1=l1, l2=l2, threads=default_threads())
 
 
 def nearest_arm64() -> Machine:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
@@ -13,9 +16,13 @@ from xdsl.passes import ModulePass
 
 from irkit.core.diagnostics import PLUGIN_PACKAGES, IrkitError, blame
 from irkit.core.extensions import is_file_plugin
+from irkit.core.imported import PLUGIN_FOLDERS, is_stale, loaded_files
 from irkit.core.registry import Registry
 
 _FILE_PREFIX = "_irkit_plugin_"
+_executed: dict[tuple[Path, bytes], ModuleType] = {}
+_helpers: dict[str, dict[str, ModuleType]] = {}
+"""For the folder of each plugin's file, the modules that it has imported from there."""
 
 
 def load_plugin(registry: Registry, plugin: str) -> None:
@@ -24,7 +31,7 @@ def load_plugin(registry: Registry, plugin: str) -> None:
     name, _, function = (_FILE_PREFIX + Path(plugin).stem, "", "") if is_file else plugin.partition(":")
     PLUGIN_PACKAGES.add(name.partition(".")[0])
     try:
-        module = _execute(name, Path(plugin).absolute(), _source(plugin)) if is_file else importlib.import_module(name)
+        module = _load_file(name, plugin) if is_file else importlib.import_module(name)
         if (module, function) not in registry.plugins:
             registry.plugins.add((module, function))
             _register(registry, module, function)
@@ -41,13 +48,57 @@ def _source(file: str) -> bytes:
         raise IrkitError(f"cannot read {file}: {error.strerror}") from None
 
 
-@cache
-def _execute(name: str, path: Path, source: bytes) -> ModuleType:
-    """A file runs again only when it has changed, so that its ops stay the same classes between compilations."""
+def _load_file(name: str, file: str) -> ModuleType:
+    """A file runs again only when it or a helper has changed, so that its ops stay the same classes otherwise."""
+    path, source = Path(file).resolve(), _source(file)
+    _forget_helpers(path.parent)
+    if (path, source) in _executed:
+        module = sys.modules[name] = _executed[path, source]
+        return module
     module = sys.modules[name] = ModuleType(name)  # dataclasses and IRDL look their module up
-    module.__file__ = str(path)
-    exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    module.__file__ = str(Path(file).absolute())
+    with _importing_from(str(path.parent)):
+        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+    _executed[path, source] = module
     return module
+
+
+@contextmanager
+def _importing_from(folder: str) -> Iterator[None]:
+    """The folder comes first, as a script's does, and stays last for what the plugin's functions import later. No
+    bytecode is written, since Python would take it for current after an edit within the same second."""
+    if folder not in sys.path:
+        sys.path.append(folder)
+        PLUGIN_FOLDERS.append(folder)
+    before, skipped = set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, folder)
+    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+        sys.dont_write_bytecode = skipped
+        loaded_files()
+        new = {name: module for name, module in sys.modules.copy().items() if name not in before}
+        own = {name for name, module in new.items() if "." not in name and _lies_in(module, folder)}
+        _helpers.setdefault(folder, {}).update({name: x for name, x in new.items() if name.partition(".")[0] in own})
+
+
+def _lies_in(module: ModuleType, folder: str) -> bool:
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
+    return any(os.path.dirname(place) == folder for place in places)
+
+
+def _forget_helpers(folder: Path) -> None:
+    """Those of a folder in which one has changed, and those of another folder whose names this one has too."""
+    for home, helpers in list(_helpers.items()):
+        clash = home != str(folder) and any(PathFinder.find_spec(x, [str(folder)]) for x in helpers if "." not in x)
+        if clash or any(map(is_stale, helpers.values())):
+            for name in _helpers.pop(home):
+                sys.modules.pop(name, None)
+            for key in [key for key in _executed if str(key[0].parent) == home]:
+                del _executed[key]
 
 
 def _register(registry: Registry, module: ModuleType, function: str) -> None:

@@ -11,8 +11,9 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from irkit.core.diagnostics import IrkitError, suggestion
-from irkit.core.machine import MOST_THREADS, Machine
+from irkit.core.machine import Machine
 from irkit.core.ops import Ints, require
+from irkit.core.threads import MOST_THREADS
 from irkit.dialects.literal import Literal
 
 TARGET = "irkit.target"

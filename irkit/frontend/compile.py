@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from irkit.backends import cache as disk
+from irkit.backends.float_mode import in_default_mode
 from irkit.backends.program import Program
 from irkit.core.devices import choose_device, describe
 from irkit.core.diagnostics import IrkitError
-from irkit.core.extensions import Extensions
+from irkit.core.extensions import Extensions, installed_plugins, is_file_plugin
+from irkit.core.forks import undivided
+from irkit.core.imported import loaded_files, search_path, stamp, unchanged
 from irkit.core.machine import host
 from irkit.core.source import read_text
 
@@ -74,6 +77,8 @@ def compile(
     return compile_with(source, options, constants, cache=cache, verify_semantics=verify_semantics)
 
 
+@undivided()
+@in_default_mode
 def compile_with(
     source: str | os.PathLike[str] | ModuleOp,
     options: Options,
@@ -89,13 +94,16 @@ def compile_with(
         raise IrkitError(f"a string is IR text; to compile a file, pass pathlib.Path({source!r})")
     key = _cache_key(source, options) if cache and verify_semantics is False and options.target != "interp" else None
     if key and (stored := disk.fetch(key)):
-        return pickle.loads(stored).bind(constants or {})
+        imported, program = pickle.loads(stored)
+        if unchanged(imported):
+            return pickle.loads(program).bind(constants or {})
 
     from irkit.frontend.pipeline import compile_source
 
     compiled = compile_source(source, name, options, verify_semantics)
     if key and compiled.main.cacheable:
-        disk.store(key, pickle.dumps(compiled))
+        imported = loaded_files() if options.extensions.has_plugins else {}
+        disk.store(key, pickle.dumps((imported, pickle.dumps(compiled))))
     return compiled.bind(constants or {})
 
 
@@ -104,7 +112,11 @@ def _cache_key(source: str | ModuleOp, options: Options) -> str:
         from irkit.frontend.pipeline import checked_text
 
         source = checked_text(source)
-    plugins = options.extensions.source_files()
-    nearby = sorted({file for plugin in plugins for file in plugin.parent.glob("*.py")})  # which a plugin may import
     machine = describe(choose_device(options.device)) if options.target == "opencl" else host()
-    return disk.key_of(source, repr((options, machine, nearby)), *(file.read_bytes() for file in nearby))
+    return disk.key_of(source, repr((options, machine, _plugins_key(options.extensions))))
+
+
+def _plugins_key(extensions: Extensions) -> object:
+    """Which they are. What they import is known only afterwards, so that is kept in the entry."""
+    files = [os.path.realpath(plugin) for plugin in extensions.plugins if is_file_plugin(plugin)]
+    return extensions.has_plugins and (installed_plugins(), files, [*map(stamp, files)], search_path())

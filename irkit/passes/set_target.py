@@ -19,7 +19,8 @@ from xdsl.passes import ModulePass
 
 from irkit.core.devices import choose_device, describe
 from irkit.core.diagnostics import IrkitError, suggestion
-from irkit.core.machine import DEVICES, MOST_THREADS, PRESETS, Machine, arch_of, host, nearest_arm64
+from irkit.core.machine import DEVICES, PRESETS, Machine, arch_of, host, nearest_arm64
+from irkit.core.threads import MOST_THREADS
 from irkit.dialects.irkit import TARGET, TargetAttr, machine_in
 
 _NAMES = {"cpu": ["host", "arm64", *PRESETS], "device": ["opencl", *DEVICES]}

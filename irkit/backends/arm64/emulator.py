@@ -16,6 +16,7 @@ import numpy as np
 
 from irkit.backends.arm64.launcher import SERIAL_LAUNCH
 from irkit.backends.arrays import Results, raw_bytes
+from irkit.backends.float_mode import in_default_mode
 from irkit.backends.llvm.program import MachineCode
 from irkit.backends.program import Program
 from irkit.backends.stopping import run_stoppably
@@ -154,5 +155,6 @@ class EmulatedProgram(Program):
     def __reduce__(self) -> tuple[Any, ...]:
         return EmulatedProgram, (self.code, self.file)
 
+    @in_default_mode
     def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         return run_image(self.image, self.entry, self.code, inputs)

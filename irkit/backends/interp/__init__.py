@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from irkit.analysis.entry import entry_point, signature_of
+from irkit.backends.float_mode import in_default_mode
 from irkit.backends.interp.tensors import Array, meaning
 from irkit.backends.interp.uops import launch, run_program, uninitialised
 from irkit.backends.program import Program, Target
@@ -23,6 +24,7 @@ class Interpreted(Program):
         self.entry, self.kernels = entry_point(module), symbols(module)
         super().__init__(signature_of(self.entry))
 
+    @in_default_mode
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         with np.errstate(all="ignore"):
             if isinstance(self.entry, uop.Program):

@@ -37,5 +37,6 @@ def emit_pool(module: ModuleOp) -> bytes:
     """The thread pool alone, for objects that come without one."""
     machine = target_of(module)
     target, parsed = parse(pool_source(machine.arch), machine)
-    parsed.get_function("irkit.forget_workers").linkage = "internal"
+    for name in ("irkit.forget_workers", "irkit.exchange_mode"):
+        parsed.get_function(name).linkage = "internal"
     return target.emit_object(parsed)

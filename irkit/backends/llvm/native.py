@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
-from threading import Lock
 from typing import Any
 
 from llvmlite import binding
 
 from irkit.core.diagnostics import IrkitError
+from irkit.core.forks import LLVM_LOCK
+from irkit.core.interrupts import keep_interrupts
 from irkit.core.machine import Machine, host
 
-_libraries, _options_lock = count(), Lock()
+LIBRARIES_PER_LINKER = 16
+"""ORC keeps 10 KB for each library until its linker goes, and a linker takes 130 KB and half a millisecond to make."""
+_libraries = count()
 _X86_OPTIONS = {
     "enable-misched": False,  # irkit interleaves chains of operations, and this would part them to save registers
     "disable-post-ra": True,
@@ -56,7 +60,7 @@ def as_written(machine: Machine) -> Iterator[None]:
     """Turns off what LLVM would do again or undo for x86. The options belong to the process, which may hold other users
     of llvmlite."""
     options = _X86_OPTIONS if machine.arch == "x86_64" else {}
-    with _options_lock:
+    with LLVM_LOCK:
         for name, value in options.items():
             binding.set_option("irkit", f"-{name}={value:d}")
         try:
@@ -67,25 +71,43 @@ def as_written(machine: Machine) -> Iterator[None]:
 
 
 def compile_object(text: str, machine: Machine) -> bytes:
-    target, module = parse(text, machine)
     with as_written(machine):
-        return target.emit_object(module)
+        target, module = parse(text, machine)
+        with module:
+            return target.emit_object(module)
 
 
-@cache
-def _jit() -> Any:
+@lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
     """JITLink keeps an object's sections together. The older linker may put constants out of the code's reach."""
+    keep_interrupts()  # llvmlite's objects have finalisers
     return binding.create_lljit_compiler(_target_machine(*host()[:2]), use_jit_link=True, suppress_errors=True)
 
 
-def load_object(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any:
-    """A mapping from the exported names to their addresses. The code is unloaded when the mapping goes."""
-    library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
-    for name in exports:
-        library.export_symbol(name)
-    for name, address in imports.items():
-        library.import_symbol(name, address)
-    try:
-        return library.link(_jit(), f"irkit{next(_libraries)}")
-    except RuntimeError as error:
-        raise IrkitError(f"cannot load the compiled code: {error}") from None
+class Library:
+    """An object file in memory, until this goes."""
+
+    def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name in exports:
+            builder.export_symbol(name)
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        with LLVM_LOCK:
+            number = next(_libraries)
+            linker = _linker(number // LIBRARIES_PER_LINKER)
+            try:
+                self._loaded = builder.link(linker, f"irkit{number}")
+            except RuntimeError as error:
+                raise IrkitError(f"cannot load the compiled code: {error}") from None
+        # Not at exit, when a worker or a daemon thread may still be running the code.
+        weakref.finalize(self, _unload, [linker, self._loaded]).atexit = False
+
+    def __getitem__(self, symbol: str) -> int:
+        return self._loaded[symbol]
+
+
+def _unload(handles: list[Any]) -> None:
+    with LLVM_LOCK:
+        handles.pop().close()
+        handles.clear()  # the last library of a linker takes it along

@@ -3,6 +3,7 @@
 ; A launch gives each thread an equal, contiguous share of the groups, so that a thread meets the same data call
 ; after call. A thread that finishes its share takes groups from the others', so the caller never waits for a worker
 ; to wake. Workers spin briefly after a launch and then sleep. While one caller has the pool, any other runs alone.
+; Kernels run in the default floating-point mode, which is 0, whatever the caller's is.
 
 %Job = type { i64, ptr, ptr, i64, ptr, i64, i64 } ; state, kernel, arguments, groups, scratch, its stride, threads
 
@@ -79,10 +80,11 @@ done:
 define internal ptr @worker(ptr %number) nounwind {
 entry:
   %me = ptrtoint ptr %number to i64
+  call i64 @irkit.exchange_mode(i64 0)
   br label %idle
 idle:
-  %last = phi i64 [0, %entry], [%last, %pause], [%last, %join], [%launch, %fresh], [%launch, %joined], [%last, %awake]
-  %spins = phi i32 [0, %entry], [%more, %pause], [0, %join], [0, %fresh], [0, %joined], [0, %awake]
+  %last = phi i64 [0, %entry], [%last, %pause], [%last, %yield], [%last, %join], [%launch, %fresh], [%launch, %joined], [%last, %awake]
+  %spins = phi i32 [0, %entry], [%more, %pause], [%more, %yield], [0, %join], [0, %fresh], [0, %joined], [0, %awake]
   %state = load atomic i64, ptr @job acquire, align 8
   %launch = lshr i64 %state, 32
   %stale = icmp eq i64 %launch, %last
@@ -101,8 +103,13 @@ joined:
   atomicrmw sub ptr @job, i64 1 release
   br label %idle
 pause:
-  call void @llvm.SPIN_HINT
+  call void @relax()
   %more = add i32 %spins, 1
+  %since_yield = and i32 %more, 63
+  %polite = icmp eq i32 %since_yield, 0
+  br i1 %polite, label %yield, label %idle
+yield: ; the caller may be waiting for this very core
+  call i32 @sched_yield()
   %patient = icmp ult i32 %more, 16384
   br i1 %patient, label %idle, label %tired
 tired:
@@ -150,7 +157,7 @@ done:
   ret void
 }
 
-define void @irkit.launch(ptr %kernel, ptr %arguments, i64 %groups, ptr %scratch, i64 %stride, i64 %threads) nounwind {
+define internal void @share_out(ptr %kernel, ptr %arguments, i64 %groups, ptr %scratch, i64 %stride, i64 %threads) nounwind {
 entry:
   %several = icmp ugt i64 %threads, 1
   br i1 %several, label %ask, label %alone
@@ -203,7 +210,7 @@ wait:
   %finished = icmp eq i32 %at_work, 0
   br i1 %finished, label %release, label %pause
 pause:
-  call void @llvm.SPIN_HINT
+  call void @relax()
   %more = add i32 %spins, 1
   %patient = icmp ult i32 %more, 1024
   br i1 %patient, label %wait, label %yield
@@ -214,5 +221,12 @@ release:
   store atomic i32 0, ptr @taken release, align 4
   br label %done
 done:
+  ret void
+}
+
+define void @irkit.launch(ptr %kernel, ptr %arguments, i64 %groups, ptr %scratch, i64 %stride, i64 %threads) nounwind {
+  %mode = call i64 @irkit.exchange_mode(i64 0)
+  call void @share_out(ptr %kernel, ptr %arguments, i64 %groups, ptr %scratch, i64 %stride, i64 %threads)
+  call i64 @irkit.exchange_mode(i64 %mode)
   ret void
 }

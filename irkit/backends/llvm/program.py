@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irkit.backends.arrays import aligned_empty, allocator
-from irkit.backends.llvm.native import load_object
+from irkit.backends.llvm.native import Library
 from irkit.backends.llvm.runtime import runtime
 from irkit.backends.program import KernelTime, Program
 from irkit.backends.stopping import run_stoppably
@@ -61,7 +61,7 @@ class NativeProgram(Program):
         return NativeProgram, (self._code,)
 
     def _load(self, launch: int, exports: Sequence[str]) -> tuple[Any, Callable[..., bool]]:
-        library = load_object(self._code.object_file, [self._code.entry, *exports], {LAUNCH: launch})
+        library = Library(self._code.object_file, [self._code.entry, *exports], {LAUNCH: launch})
         arrays = [*self.signature.inputs, *self.signature.outputs, ArrayType(_BYTES, (self._code.arena_bytes,))]
         return library, runtime().entrance(library[self._code.entry], arrays)
 

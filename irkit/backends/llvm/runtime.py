@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from irkit.backends.cache import cached, key_of
-from irkit.backends.llvm.native import compile_object, load_object
+from irkit.backends.llvm.native import Library, compile_object
+from irkit.core.forks import LLVM_LOCK
 from irkit.core.machine import host
 from irkit.core.signature import LAUNCH
 
-_EXPORTS = ("start", "enter", "look_and_launch", "forget_workers")
+_EXPORTS = ("start", "enter", "look_and_launch", "forget_workers", "exchange_mode")
 _METH_FASTCALL = 0x80
 
 
@@ -29,8 +30,7 @@ def _source(name: str) -> str:
 
 
 def pool_source(arch: str) -> str:
-    hint = "x86.sse2.pause()" if arch == "x86_64" else "aarch64.isb(i32 15)"
-    return _source("pool.ll").replace("SPIN_HINT", hint)
+    return _source("pool.ll") + _source(f"{arch}.ll")
 
 
 class Runtime:
@@ -38,12 +38,14 @@ class Runtime:
         entry = _source("entry.ll").replace("OBJECT_HEAD", str(object.__basicsize__))
         text = pool_source(host().arch) + _source("signals.ll") + entry
         code = cached(key_of(text), lambda: compile_object(text, host()))
-        library = load_object(code, [LAUNCH, *(f"irkit.{name}" for name in _EXPORTS)], {})
-        library.detach()  # never unloaded, since the workers never leave it
+        library = Library(code, [LAUNCH, *(f"irkit.{name}" for name in _EXPORTS)], {})
+        self._library = library  # never unloaded, since the workers never leave it
         ctypes.PYFUNCTYPE(None)(library["irkit.start"])()
         self.launch: int = library[LAUNCH]
         self.stoppable_launch: int = library["irkit.look_and_launch"]
         """For programs that are called through `entrance`. See `signals.ll`."""
+        self.exchange_mode = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(library["irkit.exchange_mode"])
+        """Sets this thread's floating-point mode, of which 0 is the default, and returns the old one."""
         self._enter = _MethodDef(b"enter", library["irkit.enter"], _METH_FASTCALL, None)
         os.register_at_fork(after_in_child=ctypes.PYFUNCTYPE(None)(library["irkit.forget_workers"]))
 
@@ -62,5 +64,10 @@ class Runtime:
 
 
 @cache
-def runtime() -> Runtime:
+def _runtime() -> Runtime:
     return Runtime()
+
+
+def runtime() -> Runtime:
+    with LLVM_LOCK:  # or two threads might make one each
+        return _runtime()

@@ -23,20 +23,27 @@ define void @irkit.start() nounwind {
   ret void
 }
 
-; Runs the program without the GIL. If it returns false, an exception is set.
+; Runs the program without the GIL, in the default floating-point mode. If it returns false, an exception is set.
 define internal i1 @run(ptr %program, ptr %buffers, ptr %arena) nounwind {
 entry:
   %call = alloca %Call, align 16
+  %mode = call i64 @irkit.exchange_mode(i64 0)
   %jumped = call i32 @_setjmp(ptr %call) returns_twice
   %fresh = icmp eq i32 %jumped, 0
-  br i1 %fresh, label %start, label %stopped
+  br i1 %fresh, label %start, label %end
 start:
   %thread = call ptr @let_go(ptr %call)
   call void %program(ptr %buffers, ptr %arena)
   call void @PyEval_RestoreThread(ptr %thread)
-  ret i1 true
-stopped:
-  ret i1 false
+  br label %end
+end:
+  %modified = icmp ne i64 %mode, 0
+  br i1 %modified, label %restore, label %done
+restore:
+  call i64 @irkit.exchange_mode(i64 %mode)
+  br label %done
+done:
+  ret i1 %fresh
 }
 
 ; Done again after the handlers have run, since one of them may have called a program too.
@@ -75,6 +82,6 @@ go_on:
   call ptr @let_go(ptr %call)
   br label %launch
 launch:
-  tail call void @irkit.launch(ptr %kernel, ptr %arguments, i64 %groups, ptr %scratch, i64 %stride, i64 %threads)
+  tail call void @share_out(ptr %kernel, ptr %arguments, i64 %groups, ptr %scratch, i64 %stride, i64 %threads)
   ret void
 }

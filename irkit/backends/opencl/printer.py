@@ -74,7 +74,11 @@ class KernelPrinter:
             return f"__read_only image2d_t {name}"
         if info(arg.type).container == "scalar":
             return f"const {type} {name}"
-        return f"{'const ' * (not _is_written(arg))}__global {type} *restrict {name}"
+        if not _is_written(arg):
+            return f"const __global {type} *restrict {name}"
+        # `restrict` would let a compiler move an access past a barrier, since it cannot see the other work-items.
+        has_barrier = any(isinstance(op, opencl.Barrier) for op in ops_within(self.kernel))
+        return f"__global {type} *{name}" if has_barrier else f"__global {type} *restrict {name}"
 
     def take(self, value: SSAValue) -> Text:
         if value in self.uses_left:

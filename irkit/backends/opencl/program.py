@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import threading
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -20,6 +19,7 @@ from irkit.backends.opencl.text import features_used, kernels_by_name, print_ope
 from irkit.backends.program import KernelTime, Program
 from irkit.builtin import default_registry
 from irkit.core.devices import choose_device
+from irkit.core.forks import Turns
 from irkit.core.text import parse_module, print_ir
 from irkit.dialects import opencl, uop
 from irkit.dialects.types import bytes_of
@@ -32,7 +32,7 @@ class OpenCLProgram(Program):
 
     def __init__(self, code: Code, program: uop.Program, device: str | None) -> None:
         super().__init__(signature_of(program))
-        self._choice, self._device, self._lock = device, choose_device(device), threading.Lock()
+        self._choice, self._device, self._turns = device, choose_device(device), Turns()
         self._results = Results(self.signature)
         self._buffers: dict[int, Any] = {}
         """For the arguments and the results that have needed one, by their position."""
@@ -77,13 +77,13 @@ class OpenCLProgram(Program):
         return results
 
     def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        with self._lock, using_driver(self._device):
+        with self._turns.lock, using_driver(self._device):
             return self._call(inputs)
 
     def profile(self, inputs: Sequence[np.ndarray], runs: int) -> list[KernelTime]:
         """By the device's own clock."""
         times: dict[str, list[float]] = {}
-        with self._lock, using_driver(self._device), self._queue.timing() as events:
+        with self._turns.lock, using_driver(self._device), self._queue.timing() as events:
             for _ in range(runs):
                 self._call(inputs)
             for symbol, event in events:

@@ -12,8 +12,10 @@ import numpy as np
 import pyopencl as cl
 
 from irkit.backends.arrays import raw_bytes
+from irkit.backends.program import Misfit
 from irkit.core.devices import describe, is_cpu, require_unforked, title
 from irkit.core.diagnostics import IrkitError
+from irkit.core.machine import KIB
 
 _RGBA = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
 
@@ -63,6 +65,19 @@ def _require_fit(code: Code, device: Any) -> None:
         raise IrkitError(f"the device {title(device)} {faults[0]}; remove the module's target to compile for it")
 
 
+def _require_launchable(function: Any, kernel: Kernel, device: Any) -> None:
+    """Only a built kernel says how many work-items its registers leave room for, and what the driver has added."""
+    items = function.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+    local_bytes = function.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
+    subject, advice = f"on {title(device)}, {kernel.function}", "remove the module's target to compile for it"
+    if prod(kernel.local) > items:
+        message = f"{subject} may have {items} work-items in a group, not {prod(kernel.local)}; {advice}"
+        raise Misfit(message, group_size=1 << (items.bit_length() - 1))
+    if (excess := local_bytes - device.local_mem_size) > 0:
+        message = f"{subject} needs {excess} bytes of local memory too many; {advice}"
+        raise Misfit(message, local_bytes=max(KIB, kernel.local_bytes - excess))
+
+
 class Queue:
     def __init__(self, code: Code, device: Any) -> None:
         _require_fit(code, device)
@@ -71,7 +86,8 @@ class Queue:
         self.events: list[tuple[str, Any]] | None = None
         """While timing, each launch."""
         options = ["-w"]  # PoCL warns about the calling convention of its own functions for long vectors
-        options += ["-cl-fp32-correctly-rounded-divide-sqrt"] * ("exact-division" in code.features)
+        if "exact-division" in code.features:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         built = cl.Program(self.context, code.source).build(options) if code.kernels else None
         self.kernels = {symbol: self._prepare(built, kernel) for symbol, kernel in code.kernels.items()}
 
@@ -80,7 +96,9 @@ class Queue:
         images = {
             n: cl.create_image(self.context, cl.mem_flags.READ_ONLY, _RGBA, size) for n, size in kernel.images.items()
         }
-        return cl.Kernel(built, kernel.function), tuple(a * b for a, b in zip(groups, local)), local, images
+        function = cl.Kernel(built, kernel.function)
+        _require_launchable(function, kernel, self.device)
+        return function, tuple(a * b for a, b in zip(groups, local)), local, images
 
     @contextmanager
     def timing(self) -> Iterator[list[tuple[str, Any]]]:

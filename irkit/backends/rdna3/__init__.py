@@ -13,7 +13,8 @@ from irkit.backends.rdna3.reports import Counts, EmulationError, TraceStep
 from irkit.backends.rdna3.run import Run
 from irkit.backends.rdna3.watch import Trace, Watcher
 from irkit.core.diagnostics import IrkitError
-from irkit.core.machine import MOST_THREADS, host
+from irkit.core.machine import host
+from irkit.core.threads import MOST_THREADS
 from irkit.isa.rdna3.code_object import Kernel, read_kernel
 from irkit.isa.rdna3.immediates import checked
 

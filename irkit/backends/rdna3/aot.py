@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections import Counter
 from collections.abc import Sequence
 from math import prod
@@ -17,6 +16,7 @@ from irkit.backends.host import Host
 from irkit.backends.program import Program, Target
 from irkit.backends.rdna3 import launch
 from irkit.core.diagnostics import IrkitError
+from irkit.core.forks import Turns
 from irkit.core.machine import DEVICES
 from irkit.dialects import rdna3, uop
 from irkit.dialects.types import bytes_of, dtype_of, info
@@ -91,7 +91,7 @@ class EmulatedProgram(Program):
     """Calls take turns, since they share the temporaries."""
 
     def __init__(self, module: ModuleOp) -> None:
-        self.device, self._lock, program = Emulator(module), threading.Lock(), entry_point(module)
+        self.device, self._turns, program = Emulator(module), Turns(), entry_point(module)
         assert isinstance(program, uop.Program)
         super().__init__(signature_of(program))
         self._host = Host(program, self.device)
@@ -99,7 +99,7 @@ class EmulatedProgram(Program):
     def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         aliases, outputs = self.signature.aliases, enumerate(self.signature.outputs)
         results = [inputs[aliases[n]] if n in aliases else np.empty(x.shape, x.dtype) for n, x in outputs]
-        with self._lock:
+        with self._turns.lock:
             self._host.call([*map(_bytes, (*inputs, *results))])
         return results
 

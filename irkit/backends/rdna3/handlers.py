@@ -5,16 +5,16 @@ from __future__ import annotations
 import ctypes
 import pickle
 import re
-import threading
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from irkit.backends.cache import cached, fetch, key_of, store
-from irkit.backends.llvm.native import compile_object, load_object
+from irkit.backends.llvm.native import Library, compile_object
 from irkit.backends.rdna3.forms import Form
 from irkit.backends.rdna3.state import HANDLER_ARGUMENTS, Event, Fault, Step, Wave
+from irkit.core.forks import Turns, undivided
 from irkit.core.machine import host
 
 MOST_CACHED = 4000
@@ -34,12 +34,12 @@ class Handler(NamedTuple):
 
 
 _loaded: dict[Form, Handler] = {}
-_lock = threading.Lock()
+_turns = Turns()
 
 
 def handlers_for(forms: Collection[Form]) -> Mapping[Form, Handler]:
     """All that have ever been compiled share one entry of the cache, so that they do not crowd out programs."""
-    with _lock:
+    with undivided(), _turns.lock:
         if missing := {repr(form): form for form in forms if form not in _loaded}:
             key = key_of("rdna3 handlers")
             known = pickle.loads(fetch(key) or pickle.dumps({}))
@@ -49,7 +49,7 @@ def handlers_for(forms: Collection[Form]) -> Mapping[Form, Handler]:
                 known |= {name: compile_handler(missing[name], host()) for name in new}
                 store(key, pickle.dumps(dict(list(known.items())[-MOST_CACHED:])))
             for name, form in missing.items():
-                library = load_object(known[name][0], [_SYMBOL], {})
+                library = Library(known[name][0], [_SYMBOL], {})
                 _loaded[form] = Handler(library[_SYMBOL], known[name][1], library)
     return _loaded
 
@@ -66,7 +66,7 @@ def dispatcher() -> Any:
     text = Path(__file__).with_name("dispatch.ll").read_text()
     text = re.sub(r"\$([\w.]+)", lambda name: str(numbers[name[1]]), text)
     code = cached(key_of(text), lambda: compile_object(text, host()))
-    return load_object(code, ["run_group", "locked", "observed"], {})
+    return Library(code, ["run_group", "locked", "observed"], {})
 
 
 Observer = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)

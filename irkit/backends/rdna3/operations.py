@@ -179,17 +179,23 @@ class Execution:
             value = v.insert(value, low, v.select(stays, x, zero))
         return value
 
+    def ignores_scale(self, element: str) -> SSAValue:
+        """`mul:` and `div:` do nothing in IEEE mode, or where a result may be denormal."""
+        v, mode = self.v, self.read("MODE")
+        ieee, keeps = v.extract(mode, 9, 1), v.extract(mode, 5 if element == "f32" else 7, 1)
+        always_flushes = element == "f32" and "transcendental" in BY_NAME[self.operation.name][0].flags
+        return v.binary("||", ieee, ieee if always_flushes else keeps).ssa
+
     def result(self, value: Value, operand: Operand) -> Value:
-        v, element, scale = (
-            self.v,
-            operand.parameter.element,
-            self.modifiers.get("mul", 1) / self.modifiers.get("div", 1),
-        )
+        v, element = self.v, operand.parameter.element
+        scale = self.modifiers.get("mul", 1) / self.modifiers.get("div", 1)
         clamps = "clamp" in self.modifiers and "CLAMP" not in SEMANTICS[self.operation.name]
         if operand.parameter.is_float and (clamps or scale != 1):
             type = Type.named(element)
             for low in range(0, value.type.bits, type.bits):
-                x = v.binary("*", v.view(v.extract(value, low, type.bits), type), v.constant(scale, type))
+                x = v.view(v.extract(value, low, type.bits), type)
+                if scale != 1:
+                    x = v.select(self.ignores_scale(element), x, v.binary("*", x, v.constant(scale, type)))
                 value = v.insert(value, low, functions.saturate(v, x) if clamps else x)
         return self.flushed(value, operand, 1)
 

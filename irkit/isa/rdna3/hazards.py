@@ -24,7 +24,7 @@ NO_REGISTER = -1
 _OLDEST = 63
 _TRANSCENDENTAL_VALUS = 5
 _WAITS = {"vm": "s_waitcnt vmcnt({})", "lds": "s_waitcnt lgkmcnt({})", "smem": "s_waitcnt lgkmcnt(0)"}
-_BEFORE_BARRIER = {"lds": "s_waitcnt lgkmcnt(0)", "store": "s_waitcnt_vscnt null, 0"}
+_BEFORE_BARRIER = {"vm": "s_waitcnt vmcnt(0)", "lds": "s_waitcnt lgkmcnt(0)", "store": "s_waitcnt_vscnt null, 0"}
 
 
 class Hazard(IrkitError):

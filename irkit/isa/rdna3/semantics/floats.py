@@ -97,28 +97,29 @@ def _division(t: str, format: _Format) -> Rows:
     """LLVM's sequence is `div_scale` on both operands, Newton's method, `div_fmas`, and `div_fixup`."""
     a, b, c, d = (_operands(t)[key] for key in "abcd")
     boost, least, one = format.boost, 1 - format.bias, f"{format.bits}'1.0"
+    far = format.bias * 3 // 4 + 1
     yield f"v_div_scale_{t}", f"""
         // S0 is either the denominator S1 or the numerator S2. VCC says that only one of them is scaled.
-        tiny = abs({c} / {b}) < ldexp({one}, {least});
-        large = abs({b}) > ldexp({one}, {-least}) && abs({b}) < INF;
+        // Only the exponent fields decide, so VCC may be set for a zero too.
+        gap = exponent({c}) - exponent({b});
+        small = gap <= -{far};
         uneven = 1'0U;
-        if exponent({c}) - exponent({b}) >= {format.bias * 3 // 4 + 1} then
+        if gap >= {far} then
           uneven = 1'1U;
           power = {a} == {b} ? {boost} : 0
         elsif exponent({b}) == 0 then
           power = {boost}
-        elsif large then
-          uneven = tiny;
-          power = !tiny || {a} == {b} ? -{boost} : 0
-        elsif tiny then
+        elsif exponent({b}) >= {2 * format.bias - 1} then
+          uneven = small;
+          power = !small || {a} == {b} ? -{boost} : 0
+        elsif small then
           uneven = 1'1U;
-          power = {a} == {c} ? {boost} : 0
+          power = {a} == {b} ? 0 : {boost}
         else
-          power = exponent({c}) <= {format.fraction + (t == "f64")} ? {boost} : 0
+          power = exponent({c}) <= {format.fraction + 1} ? {boost} : 0
         endif;
-        zero = {b} == 0 || {c} == 0;
-        VCC.u64[laneId] = uneven && !zero;
-        {d} = zero ? NAN.{t} : {a} * {one} * (2 * {one}) ** power"""
+        VCC.u64[laneId] = uneven;
+        {d} = {b} == 0 || {c} == 0 ? -NAN.{t} : {a} * {one} * (2 * {one}) ** power"""
     yield f"v_div_fmas_{t}", f"""
         total = fma({a}, {b}, {c});
         if !VCC.u64[laneId] then
