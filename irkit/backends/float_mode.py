@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def _is_default(small: float = 2.0**-1022, nudge: float = 2.0**-60) -> bool:

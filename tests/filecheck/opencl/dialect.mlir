@@ -8,7 +8,7 @@
 // C-NEXT: __kernel __attribute__((reqd_work_group_size(4, 1, 1)))
 // C-NEXT: void irkit_dot(
 // C-NEXT: const __global float *restrict x_0,
-// C-NEXT: __global float *restrict out_1,
+// C-NEXT: __global float *out_1,
 // C-NEXT: __read_only image2d_t picture_2) {
 opencl.kernel @"*/ dot"(%x: memref<8xf32>, %out: memref<8xf32>, %picture: memref<2x4xf32>) groups [2] local [4]
     attributes {images = #irkit.ints<[2]>} {
