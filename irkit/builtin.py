@@ -40,6 +40,9 @@ PASSES = {
     "lower-serial": "irkit.lowering.serial:LowerSerial",
     "plan-memory": "irkit.lowering.plan_memory:PlanMemory",
     "linearize": "irkit.lowering.linearize:Linearize",
+    "inline-launches": "irkit.lowering.inline_launches:InlineLaunches",
+    "promote-buffers": "irkit.passes.loops.promote:PromoteBuffers",
+    "count-loops": "irkit.passes.loops.count:CountLoops",
     "insert-barriers": "irkit.passes.barriers:InsertBarriers",
     "fit-device": "irkit.lowering.fit_device:FitDevice",
     "simplify-index": "irkit.passes.simplify_index:SimplifyIndex",
@@ -70,6 +73,7 @@ PIPELINES = {
     "lower-to-kern": ["stablehlo-to-tn", "canonicalize", "cse", "split-reductions", "pack-weights", "reorder", "fuse"],
     "lower-to-uop": [
         *("lower-to-kern", "schedule", "lower-serial", "plan-memory", "linearize", "insert-barriers"),
+        *("inline-launches", "promote-buffers", "count-loops"),
         *("simplify-index", "expand-math", "licm", "dce"),
     ],
     "lower-to-llvm": ["set-target", "lower-to-uop", "prefetch", "uop-to-llvm"],

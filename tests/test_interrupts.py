@@ -26,6 +26,27 @@ func.func @main(%start: tensor<i32>) -> tensor<i32> {
   }
   func.return %0 : tensor<i32>
 }"""
+COUNTING = """
+func.func @main(%n: tensor<i32>) -> tensor<i32> {
+  %zero = tn.constant 0 : tensor<i32>
+  %one = tn.constant 1 : tensor<i32>
+  %0, %1 = tn.while (%i = %zero, %total = %zero) {
+    %more = tn.lt %i, %n : tensor<i1>
+    tn.yield %more
+  } do (%i: tensor<i32>, %total: tensor<i32>) {
+    %2, %3 = tn.while (%j = %zero, %sum = %total) {
+      %more = tn.lt %j, %n : tensor<i1>
+      tn.yield %more
+    } do (%j: tensor<i32>, %sum: tensor<i32>) {
+      %4 = tn.add %j, %one : tensor<i32>
+      %5 = tn.add %sum, %one : tensor<i32>
+      tn.yield %4, %5
+    }
+    %6 = tn.add %i, %one : tensor<i32>
+    tn.yield %6, %3
+  }
+  func.return %1 : tensor<i32>
+}"""
 WITHOUT_KERNELS = """
 uop.program @main(%on: memref<1xi1>) -> () {
   %0 = uop.constant 0 : index
@@ -90,6 +111,13 @@ def test_work_never_begins_after_an_interrupt(monkeypatch):
         stopping.run_stoppably(lambda: done.append(1), lambda: None)
     late[0]()
     assert not done
+
+
+@pytest.mark.parametrize("target", ["llvm", "arm64"])
+def test_counted_loops_that_would_take_centuries_stop(target):
+    program = irkit.compile(COUNTING, target)
+    assert program(1500) == 1500**2
+    assert_stops(program, 2**31 - 1)
 
 
 def test_a_loop_without_kernels_stops():

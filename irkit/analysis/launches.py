@@ -60,6 +60,8 @@ class Launches:
                         groups, each = needs[op.symbol]
                         self.sizes[op] = LaunchSizes(groups, temporaries, each, threads := min(groups, machine.threads))
                         self.arenas[program] = max(self.arenas[program], temporaries + each * threads)
+            elif uop.STOPPABLE in program.attributes:  # it launches only an empty kernel, to take Ctrl-C
+                self.sizes |= {op: LaunchSizes(1, 0, 0, 1) for op in ops_within(program) if isinstance(op, uop.Launch)}
         self.launched = {op.symbol for op in self.sizes}
 
     def data(self, contents: bytes) -> str:

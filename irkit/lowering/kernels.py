@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from irkit.core.builder import Builder, ops_within
+from irkit.core.builder import Builder
 from irkit.core.verify import symbols
 from irkit.dialects import uop
 
@@ -30,7 +30,7 @@ def _fingerprint(body: Block) -> tuple[Any, ...]:
 class KernelTable:
     def __init__(self, module: ModuleOp) -> None:
         self.builder = Builder(module.body.block)
-        self.builder.anchor = next((op for op in module.ops if isinstance(op, func.FuncOp)), None)
+        self.builder.anchor = next((op for op in module.ops if isinstance(op, func.FuncOp | uop.Program)), None)
         self.names = set(symbols(module))
         self.known: dict[tuple[Any, ...], str] = {}
         self.suffixes: dict[str, count[int]] = {}
@@ -46,12 +46,3 @@ class KernelTable:
             self.known[key], self.builder.location = name, location
             self.builder.create(cls, (), (), [body], sym_name=name, **values)
         return self.known[key]
-
-
-def make_loops_stoppable(module: ModuleOp) -> None:
-    """The CPU runtime takes Ctrl-C at launches, so a `while` that might make none gets an empty kernel to launch."""
-    programs, table = [op for op in module.ops if isinstance(op, uop.Program)], KernelTable(module)
-    for loop in (op for program in programs for op in ops_within(program) if isinstance(op, uop.While)):
-        if not any(isinstance(op, uop.Launch) for region in loop.regions for op in region.ops):
-            idle = table.add(uop.Kernel, "idle", Block(), loop.location, groups=(1,), local=(1,))
-            Builder.before(next(iter(loop.body.ops))).create(uop.Launch, callee=idle)

@@ -15,8 +15,9 @@ becomes
     }
 
 Every value first gets a buffer of its own, with a copy wherever it changes hands. Each copy whose two buffers are
-never alive together then goes, which is what makes loops update in place. A result that replaces a
-donated argument is written to that argument's buffer.
+never alive together then goes, which is what makes loops and branches update in place. To that end, what reads a tensor
+runs before what updates it, where it can. A result that replaces a donated argument is written to that argument's
+buffer.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -44,6 +45,7 @@ from irkit.core.verify import symbols
 from irkit.dialects import kern, tn, uop
 from irkit.dialects.types import INDEX, buffer, bytes_of, dtype_of, info, shape_of
 from irkit.dialects.uop_builder import UopBuilder
+from irkit.lowering.update_order import reads_before_updates
 
 
 @dataclass(eq=False)
@@ -62,6 +64,29 @@ class Life:
     buffer: Buffer
     start: int
     end: int
+    reads: list[Read] = field(default_factory=list)
+
+
+Arms = list[range]
+"""The times that each arm of a `case` takes up."""
+
+
+class Read(NamedTuple):
+    time: int
+    cases: tuple[Arms, ...]
+    """Those that it is in, outermost first."""
+
+
+def _spans(start: int, reads: Sequence[Read]) -> list[tuple[int, int]]:
+    """When a value is alive. If it dies in a `case`, it dies in each arm separately, since only one of them runs."""
+    arms = next((arms for arms in reads[-1].cases if arms[0].start > start), None)
+    if arms is None:
+        return [(start, reads[-1].time)]
+    spans = [(start, arms[0].start - 1)]
+    for arm in arms:
+        if own := [read for read in reads if read.time in arm]:
+            spans += _spans(arm.start, own)
+    return spans
 
 
 class Planner:
@@ -77,6 +102,7 @@ class Planner:
         self.copies: list[tuple[Operation, Life, Life]] = []
         self.loops: list[tuple[int, list[Life]]] = []
         """For each open loop: when it began, and the older values that it reads, which must outlive it."""
+        self.cases: tuple[Arms, ...] = ()
 
     def run(self) -> Block:
         inputs, aliases = self.function.args, self.signature.aliases
@@ -88,6 +114,8 @@ class Planner:
             homes.append(self.lives[inputs[aliases[n]]].buffer if n in aliases else Buffer(result, "result"))
             result.name_hint = "result"
         self.hand_over(self.convert(self.function.body.block), homes)
+        for home in {*homes, *self.buffers}:
+            _split_by_arms(home)
         self.coalesce()
         _assign_offsets([x for x in self.buffers if x.role == "temp" and x.lives])
         return self.block
@@ -110,6 +138,7 @@ class Planner:
         self.now += 1
         for life in lives:
             life.end = self.now
+            life.reads.append(Read(self.now, self.cases))
             next((kept for began, kept in self.loops if life.start < began), []).append(life)
         return [life.buffer.value for life in lives]
 
@@ -127,7 +156,7 @@ class Planner:
     def convert(self, block: Block, args: Sequence[Life] = ()) -> list[Life]:
         self.lives.update(zip(block.args, args))
         *ops, end = block.ops
-        for op in ops:
+        for op in reads_before_updates(ops, self.kernels):
             self.b.location = op.location
             self.lives.update(zip(op.results, self.convert_op(op, [self.lives[x] for x in op.operands]), strict=True))
         return [self.lives[value] for value in end.operands]
@@ -161,7 +190,10 @@ class Planner:
         return [self.born(home) for home in homes]
 
     def convert_while(self, op: tn.While, operands: list[Life]) -> list[Life]:
-        inits = [self.copy(life) for life in operands]
+        # The smallest go last, where `inline-launches` can take them along with the loop.
+        by_size = sorted(enumerate(operands), key=lambda item: -bytes_of(item[1].buffer.value))
+        copies = {n: self.copy(life) for n, life in by_size}
+        inits = [copies[n] for n in range(len(operands))]
         homes = [life.buffer for life in inits]
         self.use(*inits)
         carried = self.reborn(homes)
@@ -178,13 +210,21 @@ class Planner:
 
     def convert_case(self, op: tn.Case, selector: SSAValue) -> list[Life]:
         b, homes, last = self.b, [self.temp(result) for result in op.results], len(op.branches) - 1
-        chosen = b.apply("select", b.apply("lt", selector, 0), last, b.apply("min", selector, last))
+        outer, arms = self.cases, Arms()
+        self.cases = (*outer, arms)
 
-        def arm(block: Block) -> None:
-            self.hand_over(self.convert(block), homes)
+        def arm(n: int) -> None:
+            began = self.now = self.now + 1
+            self.hand_over(self.convert(op.branches[n].block), homes)
+            arms.append(range(began, self.now + 1))
 
-        for n, branch in enumerate(op.branches):
-            b.branch(b.apply("eq", chosen, n), partial(arm, branch.block))
+        if last == 1:
+            b.branch(b.apply("eq", selector, 0), partial(arm, 0), partial(arm, 1))
+        else:
+            chosen = b.apply("select", b.apply("lt", selector, 0), last, b.apply("min", selector, last))
+            for n in range(last + 1):
+                b.branch(b.apply("eq", chosen, n), partial(arm, n))
+        self.cases = outer
         return self.reborn(homes)
 
     def coalesce(self) -> None:
@@ -196,6 +236,13 @@ class Planner:
                 _merge(gone, kept)
             if source.buffer is target.buffer:
                 erase(op)
+
+
+def _split_by_arms(home: Buffer) -> None:
+    for life in [life for life in home.lives if life.reads]:
+        (_, life.end), *others = _spans(life.start, life.reads)
+        home.lives += [Life(home, *span) for span in others]
+    home.lives.sort(key=lambda life: life.start)
 
 
 def _can_merge(gone: Buffer, kept: Buffer) -> bool:

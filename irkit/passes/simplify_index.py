@@ -40,9 +40,8 @@ def _simpler(op: Operation, indices: Indices, b: UopBuilder) -> SSAValue | None:
     operands = [indices[operand] for operand in op.operands]
     if type(op) in _COMPARISONS:
         assert isinstance(op, uop.Elementwise)
-        difference = operands[0] - operands[1]
-        outcomes = {bool(SCALAR_OPS[op.SCALAR].meaning(x, 0)) for x in (-1, 0, 1) if _may_have_sign(difference, x)}
-        return b.constant(outcomes.pop(), BOOL) if len(outcomes) == 1 else None
+        outcome = known_outcome(op.SCALAR, operands[0] - operands[1])
+        return None if outcome is None else b.constant(outcome, BOOL)
     result = indices[op.results[0]]
     fewer = _nonlinear_atoms(result) < sum(map(_nonlinear_atoms, operands)) + (type(op) in _NONLINEAR)
     cancels = type(op) in _SUMS and result.variables < operands[0].variables | operands[1].variables
@@ -51,6 +50,11 @@ def _simpler(op: Operation, indices: Indices, b: UopBuilder) -> SSAValue | None:
         return None
     b.move_before(op)
     return b.index(result, indices.variables)
+
+
+def known_outcome(comparison: str, difference: Index) -> bool | None:
+    outcomes = {bool(SCALAR_OPS[comparison].meaning(x, 0)) for x in (-1, 0, 1) if _may_have_sign(difference, x)}
+    return outcomes.pop() if len(outcomes) == 1 else None
 
 
 def _may_have_sign(index: Index, sign: int) -> bool:

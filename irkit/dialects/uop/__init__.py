@@ -15,6 +15,7 @@ from irkit.dialects.uop.kernels import (
     IMAGES,
     MATRIX_ROWS,
     MATRIX_SIDE,
+    STOPPABLE,
     WAVE,
     Alloc,
     Barrier,

@@ -32,6 +32,8 @@ from irkit.dialects.uop.values import PureOp, require_kind
 
 IMAGES = "images"
 """On a kernel: the numbers of the arguments to read as images. A target that has none reads them as buffers."""
+STOPPABLE = "stoppable"
+"""On a kernel of one group: Ctrl-C must stop its long loops on a CPU, as it does those of the program."""
 
 
 class Definition(IRDLOperation):

@@ -26,7 +26,7 @@ from irkit.core.machine import Machine
 from irkit.core.signature import LAUNCH
 from irkit.dialects import uop
 from irkit.dialects.types import I8, I64
-from irkit.lowering.kernels import make_loops_stoppable
+from irkit.lowering.stopping import make_loops_stoppable
 from irkit.lowering.uop_to_llvm.builder import POINTER
 from irkit.lowering.uop_to_llvm.functions import FunctionLowering
 from irkit.passes.set_target import target_of

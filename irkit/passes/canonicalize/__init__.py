@@ -35,9 +35,9 @@ class _Canonicalizations:
     def rewrites(self, cls: type[Operation]) -> Sequence[Rewrite]:
         if cls.name.partition(".")[0] not in ("tn", "uop"):
             return canonicalizations(self.context, cls)
-        from irkit.passes.canonicalize.rules import rules  # it imports NumPy, which other dialects need not wait for
+        from irkit.passes.canonicalize import rules, updates  # they import NumPy, which other dialects do not need
 
-        return rules.rewrites(cls)
+        return [*rules.rules.rewrites(cls), *updates.rules.rewrites(cls)]
 
 
 @dataclass(frozen=True)

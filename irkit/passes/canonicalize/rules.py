@@ -127,6 +127,20 @@ def same_shape(op: tn.Slice | tn.Pad, b: TensorBuilder) -> Result:
     return op.input if op.input.type == op.result.type else None
 
 
+@rules.on(tn.Slice)
+def slice_of_one_part(op: tn.Slice, b: TensorBuilder) -> Result:
+    if not isinstance(whole := op.input.owner, tn.Concat):
+        return None
+    axis, start, stop = whole.axis.data, list(op.start.data), list(op.stop.data)
+    for part in whole.inputs:
+        extent = shape_of(part)[axis]
+        if start[axis] >= 0 and stop[axis] <= extent:
+            return b.slice(part, start, stop, op.step.data)
+        start[axis] -= extent
+        stop[axis] -= extent
+    return None
+
+
 @rules.on(tn.Flip)
 def flip_once(op: tn.Flip, b: TensorBuilder) -> Result:
     if isinstance(inner := op.input.owner, tn.Flip):

@@ -1,0 +1,1 @@
+"""Passes that turn a loop of small launches into a loop of plain code."""
