@@ -155,12 +155,14 @@ def test_calls_from_several_threads(threaded):
 
 
 def test_a_call_releases_the_gil():
-    """The program spins until another Python thread changes its input."""
+    """The program spins until another Python thread changes its input. With two groups, the kernel is not inlined."""
     program = irkit.compile("""
-        uop.kernel @look(%flag: memref<1xi32>, %seen: memref<1xi32>) {
+        uop.kernel @look(%flag: memref<1xi32>, %seen: memref<1xi32>) groups [2] {
           %0 = uop.constant 0 : index
+          %group = uop.group_id axis = 0 : index
+          %is_first = uop.eq %group, %0 : i1
           %1 = uop.load %flag[%0] : i32
-          uop.store %1, %seen[%0]
+          uop.store %1, %seen[%0] if %is_first
         }
         uop.program @main(%flag: memref<1xi32>) -> (%seen: memref<1xi32>) {
           %0 = uop.constant 0 : index
