@@ -45,3 +45,13 @@ def tool():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """A list that grows each time that `irkit.jit` traces a function."""
+    from irkit.frontend import jit
+
+    found, stage = [], jit.stage
+    monkeypatch.setattr(jit, "stage", lambda *args, **options: found.append(args) or stage(*args, **options))
+    return found

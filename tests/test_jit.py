@@ -20,26 +20,15 @@ class Layer:
     bias: np.ndarray
 
 
-def counting(function, **options):
-    """The jitted function, and a list that grows each time that it is traced."""
-    traces = []
-
-    def counted(*args, **kwargs):
-        traces.append(None)
-        return function(*args, **kwargs)
-
-    return irkit.jit(counted, **options), traces
-
-
-def test_once_for_each_set_of_shapes_and_dtypes():
-    f, traces = counting(lambda x: x + 1)
+def test_once_for_each_set_of_shapes_and_dtypes(traces):
+    f = irkit.jit(lambda x: x + 1)
     for x in (X, X * 2, X[::-1], ROW, X.astype("i2"), X, ROW):
         assert_same(f(x), x + 1)
     assert len(traces) == 3
 
 
-def test_a_python_number_is_an_argument_until_its_value_is_needed():
-    scale, traces = counting(lambda x, rate: x * (1 - rate))
+def test_a_python_number_is_an_argument_until_its_value_is_needed(traces):
+    scale = irkit.jit(lambda x, rate: x * (1 - rate))
     for rate in (0.5, 0.25, -0.0):
         assert_same(scale(X, rate), X * (1 - rate), exact=True)
     assert len(traces) == 1
@@ -75,13 +64,13 @@ def test_one_jitted_function_calls_another():
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("size", [7, 300])
-def test_a_captured_array_is_a_constant(target, size):
+def test_a_captured_array_is_read_on_each_call(target, size):
     table, x = sample("f4", size, size), sample("f4", 9, size)
     f, before = irkit.jit(lambda x: x @ np.abs(table) + x @ table.T, target=target), table.copy()
     first = f(x)
     np.testing.assert_allclose(first, x @ np.abs(before) + x @ before.T, rtol=1e-4, atol=1e-2)
     table[:] = 0
-    assert_same(f(x), first, exact=True)
+    assert not f(x).any()
 
 
 def test_constant_parameters():
@@ -144,7 +133,7 @@ def test_control_flow_without_tracing_is_plain_python():
         ("x[: x.argmax()]", "irkit.dynamic_slice"),
         ("np.asarray(x)", "like=x"),
         ("x * 1j", "complex"),
-        ("x.__setitem__(0, 1)", "donate="),
+        ("f'{x.sum():.2f}'", "cannot become text"),
         ("irkit.fori_loop(0, 3, lambda i, s: s[1:], x)", "must give float32[5, 7], not float32[4, 7]"),
     ],
 )

@@ -15,7 +15,7 @@ from irkit.core.index import row_major_strides
 from irkit.dialects.types import Shape, info
 from irkit.frontend.tracing.memory import Step, Storage, View
 from irkit.frontend.tracing.numbers import Number
-from irkit.frontend.tracing.trace import builder, current, element_type, refusal
+from irkit.frontend.tracing.trace import ACTIVE, builder, current, element_type, refusal
 
 Function = Callable[..., Any]
 FunctionT = TypeVar("FunctionT", bound=Function)
@@ -128,13 +128,23 @@ class Traced(NDArrayOperatorsMixin):
         return (self[n] for n in range(len(self)))
 
     def __repr__(self) -> str:
+        if (trace := ACTIVE.get()) and not trace.in_call:
+            self.__format__("")
         return f"Traced({self._dtype}{list(self._shape)})"
+
+    def __format__(self, spec: str) -> NoReturn:
+        self._refuse("a traced value cannot become text: give it to print() as it is, or return it")
+
+    def _refuse(self, message: str) -> NoReturn:
+        current().suspect([self])
+        raise refusal(message)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return current().call(ufunc.__name__, IMPLEMENTATIONS[np.ufunc], ufunc, method, *inputs, **kwargs)
 
     def __array_function__(self, function: Function, types: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if function not in IMPLEMENTATIONS:
+            current().suspect([*args, *kwargs.values()])
             unsupported(f"{function.__module__}.{function.__name__}")
         return current().call(function.__name__, _with_out, IMPLEMENTATIONS[function], *args, **kwargs)
 
@@ -144,6 +154,7 @@ class Traced(NDArrayOperatorsMixin):
         if name in ("item", "tolist"):
             self._no_number()
         if (method := getattr(np.ndarray, name)) not in IMPLEMENTATIONS:
+            current().suspect([self])
             unsupported(f"ndarray.{name}")
         return lambda *args, **kwargs: current().call(name, _with_out, IMPLEMENTATIONS[method], self, *args, **kwargs)
 
@@ -154,7 +165,7 @@ class Traced(NDArrayOperatorsMixin):
         current().call("assignment", IMPLEMENTATIONS[operator.setitem], self, index, value)
 
     def __pow__(self, exponent: Any) -> Any:
-        if type(exponent) is Number:
+        if type(exponent) is Number and not exponent.changes:
             exponent.need_value()
         if type(exponent) is int and exponent == 2 and not self.is_scalar:  # as NumPy does, which shows in booleans
             return np.square(self)
@@ -169,16 +180,16 @@ class Traced(NDArrayOperatorsMixin):
     __deepcopy__ = __copy__
 
     def __bool__(self) -> NoReturn:
-        raise refusal("cannot branch on a traced value: use np.where, np.maximum, irkit.cond or irkit.while_loop")
+        self._refuse("cannot branch on a traced value: use np.where, np.maximum, irkit.cond or irkit.while_loop")
 
     def __index__(self) -> NoReturn:
-        raise refusal(
+        self._refuse(
             "a traced value cannot be a size, a count or the bound of a slice: use irkit.dynamic_slice, "
             "irkit.dynamic_update_slice or irkit.fori_loop, or pass a Python int"
         )
 
     def _no_number(self) -> NoReturn:
-        raise refusal(
+        self._refuse(
             "a traced value cannot become a Python number: use NumPy's functions and .astype(...), "
             "and make any array that it is assigned into with np.zeros(shape, like=x)"
         )
@@ -186,7 +197,7 @@ class Traced(NDArrayOperatorsMixin):
     __int__ = __float__ = __complex__ = _no_number
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise refusal(
+        self._refuse(
             "a traced array cannot become a plain NumPy array, be assigned into one or index one: add like=x, with any "
             "traced x, where the plain array is made, as in np.zeros(shape, like=x) or np.asarray(table, like=x)[ids]"
         )
@@ -232,6 +243,10 @@ def holds_traced(x: Any) -> bool:
     return any(map(holds_traced, x)) if type(x) in (list, tuple) else type(x) is Traced
 
 
+def _holds_changing(x: Any) -> bool:
+    return any(map(_holds_changing, x)) if type(x) in (list, tuple) else type(x) is Number and x.changes
+
+
 def array(x: Any, dtype: Any = None) -> Traced:
     """`np.asarray`, giving a traced array."""
     if type(x) is Number:
@@ -242,7 +257,7 @@ def array(x: Any, dtype: Any = None) -> Traced:
         converted = fresh(builder().cast(x.value, element_type(dtype)))
         converted.is_scalar = x.is_scalar
         return converted
-    if holds_traced(x):
+    if holds_traced(x) or _holds_changing(x):
         return IMPLEMENTATIONS[np.stack]([array(item, dtype) for item in x])
     require_plain(x)
     known = np.asarray(x, dtype)
@@ -251,7 +266,11 @@ def array(x: Any, dtype: Any = None) -> Traced:
 
 
 def require_plain(x: Any) -> None:
-    if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, np.memmap):
+    """Masked arrays, matrices and pandas' objects compute differently from the arrays that they convert to."""
+    if type(x) in (list, tuple):
+        for item in x:
+            require_plain(item)
+    elif hasattr(type(x), "__array_ufunc__") and type(x) not in (np.ndarray, np.memmap, Number, Traced):
         raise refusal(f"a {type(x).__name__} has its own arithmetic, which cannot be traced: use np.asarray on it")
 
 
@@ -266,6 +285,7 @@ def common_type(*operands: Any) -> np.dtype:
     def described(x: Any) -> Any:
         if type(x) is Number:
             return x.__class__()
+        require_plain(x)
         return array(x).dtype if type(x) in (Traced, list, tuple, range) else x
 
     return np.result_type(*map(described, operands))

@@ -5,16 +5,18 @@ What goes into a body or a branch, and what comes out, is a copy: assigning to i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, Block, SSAValue
 
 from irkit.dialects import tn
-from irkit.dialects.types import I64, Shape, dtype_of, shape_of, tensor
+from irkit.dialects.tn_builder import TensorBuilder
+from irkit.dialects.types import I32, I64, Shape, dtype_of, shape_of, tensor
 from irkit.frontend.tracing.array import Function, Traced, array, as_indices, common_type, fresh, result
+from irkit.frontend.tracing.checks import NO_ERROR, bounds, report
 from irkit.frontend.tracing.numbers import Number
 from irkit.frontend.tracing.trace import ACTIVE, Trace, refusal
 from irkit.frontend.tracing.trees import flatten, leaves_in_order, map_leaves, unflatten
@@ -65,6 +67,47 @@ def _scalar(value: Any, what: str, dtype: Any) -> Any:
     return converted.astype(dtype)
 
 
+class _Region(NamedTuple):
+    block: Block
+    error: SSAValue | None
+    """The error word of its own checks."""
+
+    def yield_also(self, value: Callable[[TensorBuilder], SSAValue]) -> None:
+        end = self.block.ops.last
+        assert end
+        end.operands = [*end.operands, value(TensorBuilder.before(end))]
+
+    def word(self, b: TensorBuilder) -> SSAValue:
+        return self.error or b.constant(NO_ERROR, I32)
+
+
+def _checked_region(trace: Trace, types: Sequence[Attribute], body: Function) -> _Region:
+    outer, trace.error = trace.error, None
+    try:
+        return _Region(trace.region(types, body), trace.error)
+    finally:
+        trace.error = outer
+
+
+def _loop(trace: Trace, inits: list[SSAValue], test: _Region, step: _Region) -> Sequence[SSAValue]:
+    """It ends at the first error, and does not start after one: it might never end on what a failed step leaves."""
+    b, blocks, end = trace.builder, [test.block, step.block], test.block.ops.last
+    words = [trace.error, test.error]
+    if step.error:
+        words.append(test.block.insert_arg(step.error.type, len(inits)))
+        step.block.insert_arg(step.error.type, len(inits))
+        step.yield_also(step.word)
+    assert end
+    inside = TensorBuilder.before(end)
+    for word in filter(None, words):
+        end.operands[0] = inside.apply("and", end.operands[0], inside.apply("eq", word, NO_ERROR))
+    first = [*inits, b.constant(NO_ERROR, I32)] if step.error else inits
+    results = b.create(tn.While, first, step.block.arg_types, blocks).results
+    if step.error:
+        report(results[-1])
+    return results[: len(inits)]
+
+
 def while_loop(condition: Function, body: Function, init: Any) -> Any:
     """`state = init; while condition(state): state = body(state)`. The state keeps its structure, shapes and dtypes."""
     state = map_leaves(_own, init)
@@ -82,11 +125,12 @@ def while_loop(condition: Function, body: Function, init: Any) -> Any:
     trace.locate()
     inits = _values(state)
     types = [value.type for value in inits]
-    blocks = [
-        trace.region(types, lambda *args: _values(goes_on(_holding(state, args)))),
-        trace.region(types, lambda *args: _values(advanced(_holding(state, args)))),
-    ]
-    return _holding(state, trace.builder.create(tn.While, inits, types, blocks).results)
+    test = _checked_region(trace, types, lambda *args: _values(goes_on(_holding(state, args))))
+    step = _checked_region(trace, types, lambda *args: _values(advanced(_holding(state, args))))
+    last = _holding(state, _loop(trace, inits, test, step))
+    if test.error:  # a condition yields no error word. It ended the loop, and fails again here
+        goes_on(map_leaves(_own, last))
+    return last
 
 
 def fori_loop(lower: Any, upper: Any, body: Function, init: Any) -> Any:
@@ -95,6 +139,8 @@ def fori_loop(lower: Any, upper: Any, body: Function, init: Any) -> Any:
     model = map_leaves(_own, init)
 
     def step(state: tuple[Any, Any]) -> tuple[Any, Any]:
+        if trace := ACTIVE.get():
+            trace.bounds[state[0].value] = bounds(lower.value)[0], bounds(upper.value)[1] - 1
         return state[0] + 1, _conformed(body(*state), model, "the loop's body")
 
     return while_loop(lambda state: state[0] < upper, step, (lower, model))[1]
@@ -127,6 +173,7 @@ def _traced_scan(trace: Trace, step: Function, init: Any, steps: int) -> tuple[A
     inits = [b.constant(0, I64), *_values(init)]
 
     def body(i: SSAValue, *carried: SSAValue) -> list[SSAValue]:
+        trace.bounds[i] = 0, steps - 1
         state, y = step(result(i), _holding(init, carried))
         found.append(y)
         filled: list[SSAValue] = []
@@ -136,11 +183,10 @@ def _traced_scan(trace: Trace, step: Function, init: Any, steps: int) -> tuple[A
         return [b.apply("add", i, 1), *_values(state), *filled]
 
     trace.locate()
-    block = trace.region([value.type for value in inits], body)
-    condition = trace.region(block.arg_types, lambda i, *_: [b.apply("lt", i, steps)])
-    empty = [b.like(rows, 0) for rows in block.args[len(inits) :]]
-    results = b.create(tn.While, inits + empty, block.arg_types, [condition, block]).results
-    return _holding((init, found[0]), results[1:])
+    region = _checked_region(trace, [value.type for value in inits], body)
+    test = _checked_region(trace, region.block.arg_types, lambda i, *_: [b.apply("lt", i, steps)])
+    empty = [b.like(rows, 0) for rows in region.block.args[len(inits) :]]
+    return _holding((init, found[0]), _loop(trace, inits + empty, test, region)[1:])
 
 
 def cond(predicate: Any, if_true: Function, if_false: Function, *operands: Any) -> Any:
@@ -157,8 +203,14 @@ def cond(predicate: Any, if_true: Function, if_false: Function, *operands: Any) 
         return _values(_conformed(given[-1], given[0], "like the first branch, the second"))
 
     selector = (~predicate).astype(np.int32).value
-    blocks = [trace.region([], partial(branch, function)) for function in (if_true, if_false)]
-    return _holding(given[0], trace.builder.inferred(tn.Case, [selector], blocks))
+    regions = [_checked_region(trace, [], partial(branch, function)) for function in (if_true, if_false)]
+    if may_fail := any(region.error for region in regions):
+        for region in regions:
+            region.yield_also(region.word)
+    results = list(trace.builder.inferred(tn.Case, [selector], [region.block for region in regions]))
+    if may_fail:
+        report(results.pop())
+    return _holding(given[0], results)
 
 
 def _window(shape: Shape, starts: Sequence[Any], sizes: Shape) -> list[Any]:

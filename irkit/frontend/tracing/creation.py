@@ -47,9 +47,7 @@ def new_array(object: Any, dtype: Any = None, *, order: str = "K", ndmin: int = 
 def asarray(a: Any, dtype: Any = None) -> Traced:
     converted = array(a, dtype)
     if type(a) is np.ndarray and a.dtype == converted.dtype:
-        converted.memory.storage.read_only = (
-            "this would change a captured array: use np.array(..., like=x), which copies"
-        )
+        converted.memory.storage.read_only = "this would not change the plain array: use np.array(..., like=x)"
     return fresh(converted.value) if converted.is_scalar else converted
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from irkit.dialects.scalar import literal_of, splat_of
 from irkit.frontend.tracing.array import Function, Traced, array, kind, primitive, result
-from irkit.frontend.tracing.trace import builder, element_type
+from irkit.frontend.tracing.checks import bounds, check_within
+from irkit.frontend.tracing.trace import builder, current, element_type
 from irkit.lowering import compound
 
 _ROWS = {
@@ -122,7 +123,11 @@ def _truncation(a: Any, b: Any) -> tuple[Any, Any]:
 def remainder(a: Any, b: Any) -> Any:
     rest, above = _truncation(a, b)
     rest = np.where(above, rest + b, rest)
-    return np.copysign(rest, b) if kind(a) == "f" else rest
+    if kind(a) == "f":
+        return np.copysign(rest, b)
+    lowest, highest = bounds(b.value)
+    current().bounds[rest.value] = min(0, lowest + 1), max(0, highest - 1)
+    return rest
 
 
 @in_f32
@@ -152,9 +157,12 @@ def power(base: Any, exponent: Any) -> Any:
     if kind(base) == "f":
         is_root = everywhere == 0.5 and not exponent.shape  # NumPy's shortcut, which differs at -0 and -inf
         return np.sqrt(base) if is_root else primitive("pow", base, exponent)
+    message = "integers to negative integer powers are not allowed"
     if known is not None and (known < 0).any():
-        raise ValueError("integers to negative integer powers are not allowed")
+        raise ValueError(message)
     if everywhere is None:
+        if base.size:
+            check_within(exponent.value, 0, element_type(exponent.dtype).limits[1], ValueError, message)
         return result(compound.integer_power(builder(), *(x.value for x in np.broadcast_arrays(base, exponent))))  # type: ignore[attr-defined]
     total = np.ones_like(base)
     for bit in f"{everywhere:b}":

@@ -14,10 +14,21 @@ from numpy.lib.array_utils import normalize_axis_index
 from xdsl.ir import SSAValue
 
 from irkit.dialects.types import I64, Shape, dtype_of, tensor
-from irkit.frontend.tracing.array import Function, Traced, array, fresh, holds_traced, implements, kind, result
+from irkit.frontend.tracing.array import (
+    Function,
+    Traced,
+    array,
+    fresh,
+    holds_traced,
+    implements,
+    kind,
+    require_plain,
+    result,
+)
+from irkit.frontend.tracing.checks import check, check_within, unless_failed
 from irkit.frontend.tracing.memory import Step
 from irkit.frontend.tracing.numbers import Number
-from irkit.frontend.tracing.trace import builder, current, refusal
+from irkit.frontend.tracing.trace import builder, current, element_type, refusal
 from irkit.frontend.tracing.views import ravel, reshaped, sliced
 
 _EVERYTHING = slice(None)
@@ -27,8 +38,12 @@ def _entry(item: Any) -> Any:
     """One entry of an index, as None, Ellipsis, a slice, an int, or a traced or plain array."""
     if item is None or item is ... or type(item) is slice:
         return item
+    if type(item) is Number and item.changes and isinstance(item, int | np.integer):
+        return array(item)
     if type(item) in (int, Number) or (type(item) is not Traced and isinstance(item, np.integer)):
         return operator.index(item)
+    if isinstance(item, np.ndarray):
+        require_plain(item)
     entry = array(item) if holds_traced(item) else np.asarray(item)
     if not entry.size and type(item) in (list, tuple):
         return entry.astype(np.intp)
@@ -96,6 +111,7 @@ def _from_start(index: Any, extent: int) -> SSAValue:
         if index.size and not -extent <= int(index.min()) <= int(index.max()) < extent:
             raise IndexError(f"indices from {index.min()} to {index.max()} are out of bounds for an axis of {extent}")
         return array(index.astype(np.int64) % max(1, extent)).value
+    check_within(index.value, -extent, extent - 1, IndexError, f"an index is out of bounds for an axis of {extent}")
     if kind(index) == "u":
         return index.value
     b = builder()
@@ -183,6 +199,18 @@ def _require_writable(a: Any) -> None:
         raise TypeError("a NumPy scalar cannot be assigned to")
 
 
+def _check_fits(scalar: Any, dtype: np.dtype) -> None:
+    """NumPy assigns a scalar to signed integers by way of a Python int, where it would just cast an array."""
+    lowest, highest = element_type(dtype).limits
+    message = f"a scalar is out of bounds for {dtype}"
+    if kind(scalar) == "f":
+        whole: Any = np.trunc(array(scalar, np.float64))
+        check((whole != whole).value, ValueError, "cannot convert float NaN to integer")
+        check(((whole < lowest) | (whole >= highest + 1)).value, OverflowError, message)
+    else:
+        check_within(scalar.value, lowest, highest, OverflowError, message)
+
+
 @implements(operator.setitem)
 def setitem(a: Traced, index: Any, value: Any) -> None:
     _require_writable(a)
@@ -191,6 +219,8 @@ def setitem(a: Traced, index: Any, value: Any) -> None:
         _assign_where(selection, axis, value)
     elif selection.is_view:
         target = _as_view(selection)
+        if type(value) is Traced and value.is_scalar and kind(a) == "i":
+            _check_fits(value, a.dtype)
         target.memory.write(_fitted(value, a.dtype, target.shape))
     else:
         _scatter(selection, value, None)
@@ -211,7 +241,10 @@ def _scatter(selection: Selection, value: Any, combine: Function | None) -> None
     if combine:
         scalars = [tensor(dtype_of(patch), ())] * 2
         body = current().region(scalars, lambda old, new: [array(combine(result(old), result(new)), view.dtype).value])
-    view.memory.write(b.scatter([view.value], [patch], starts, along, body)[0])
+    if starts and view.memory.storage.is_outside and current().error:  # what falls outside is dropped
+        axis = min(starts)
+        starts[axis] = unless_failed(b.cast(starts[axis], I64), view.shape[axis])
+    view.memory.write(b.scatter([view.value], [patch], starts, along, body)[0], heeds_errors=bool(starts))
 
 
 @implements(np.copyto)

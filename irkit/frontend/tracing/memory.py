@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
+from irkit.core.diagnostics import Place, place_of
+from irkit.frontend.tracing.checks import unless_failed
 from irkit.frontend.tracing.trace import current, refusal
 
 
@@ -32,6 +34,9 @@ class Storage:
         self.value = value
         self.read_only = read_only
         """Why it may not be written."""
+        self.is_outside = False
+        """Whether it is an array that the caller can see, even after an error."""
+        self.written_at: Place | None = None
         self.clock: Clock = twin.clock if twin else Clock()
         """Storages that NumPy may or may not make one share a clock, so that writing to one outdates the others."""
         self.version = self.clock.writes
@@ -70,18 +75,20 @@ class View:
                 view.value, view.version = value, storage.version
         return value
 
-    def write(self, value: SSAValue) -> None:
+    def write(self, value: SSAValue, *, heeds_errors: bool = False) -> None:
+        """`heeds_errors` says that the value is the old one if a check has failed."""
         storage, trace, view = self.storage, current(), self
-        self.read()
+        old = self.read()
         if storage.read_only:
-            raise refusal(storage.read_only)
+            raise ValueError(storage.read_only)
         if storage.block is not trace.builder.block:
             raise refusal("a loop body or a branch cannot assign to an array from outside: pass it in and return it")
-        whole = value
+        whole = unless_failed(value, old) if storage.is_outside and trace.error and not heeds_errors else value
         while view.parent and view.step:
             if not view.step.write:
-                raise refusal("this view is read-only: assign to a .copy() of it")
+                raise ValueError("this view is read-only: assign to a .copy() of it")
             whole, view = view.step.write(view.parent.read(), whole), view.parent
         storage.clock.writes += 1
+        storage.written_at = storage.written_at or place_of(trace.builder.location)
         storage.value, storage.version = whole, storage.clock.writes
         trace.layout_matters |= storage.reshaped

@@ -125,8 +125,11 @@ def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any
     dtype, last = np.quantile(np.ones(1, a.dtype), q).dtype, lots.shape[-1] - 1
     for position in (fractions * last).ravel().tolist():
         below, above, part = lots[..., int(position)], lots[..., min(int(position) + 1, last)], position % 1
-        gap = array(above - below, dtype)
-        between = below + gap * part if part < 0.5 else above - gap * (1 - part)
+        if np.asarray(q).dtype.kind in "biu":  # NumPy takes the element, and never meets inf - inf
+            between = below
+        else:
+            gap = array(above - below, dtype)
+            between = below + gap * part if part < 0.5 else above - gap * (1 - part)
         found.append(kept(_unless_nan(array(between, dtype), lots), a, axes, keepdims))
     return np.stack(found).reshape(fractions.shape + found[0].shape)[()]
 

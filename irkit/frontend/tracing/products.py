@@ -6,6 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -228,8 +229,18 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
         raise ValueError("takes two vectors that are not empty, and a mode of 'valid', 'same' or 'full'")
     if a.size < v.size:
         return correlate(v, a, mode)[::-1].copy()
-    padding = {"valid": 0, "same": (v.size // 2, (v.size - 1) // 2), "full": v.size - 1}[mode]
-    return dot(np.lib.stride_tricks.sliding_window_view(np.pad(a, padding), v.size), v)
+    padding = {"valid": (0, 0), "same": (v.size // 2, (v.size - 1) // 2), "full": (v.size - 1, v.size - 1)}[mode]
+    windows = partial(np.lib.stride_tricks.sliding_window_view, window_shape=v.size)
+    if kind(v) != "f" or not any(padding):
+        return dot(windows(np.pad(a, padding)), v)
+
+    def margin(part: Any, widths: tuple[int, int]) -> Any:
+        """The padding is left out of the sums, since zero times an infinity is NaN."""
+        inside = windows(np.pad(np.ones_like(part, bool), widths))
+        return np.vecdot(windows(np.pad(part, widths)), np.where(inside, v, 0))
+
+    head, tail = margin(a[: v.size], (padding[0], 0))[:-1], margin(a[-v.size :], (0, padding[1]))[1:]
+    return np.concatenate([head, dot(windows(a), v), tail])
 
 
 @implements(np.convolve)

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from irkit.dialects.scalar import identity
 from irkit.dialects.types import I64
 from irkit.frontend.tracing.array import Function, Traced, array, as_indices, implements, kind, result, unsupported
+from irkit.frontend.tracing.checks import check
 from irkit.frontend.tracing.trace import builder, current, element_type
 from irkit.lowering import compound
 
@@ -97,7 +98,9 @@ def _position(find: Function, a: Traced, axis: int | None = None, *, keepdims: b
     values, along = (a, axes[0]) if len(axes) == 1 else (a.flatten(), 0)
     if not values.shape[along]:
         raise ValueError("an empty axis has no extreme element")
-    return kept(result(find(builder(), values.value, along, I64)), a, axes, keepdims)
+    position = find(builder(), values.value, along, I64)
+    current().bounds[position] = 0, values.shape[along] - 1
+    return kept(result(position), a, axes, keepdims)
 
 
 implements(np.sum, np.ndarray.sum)(partial(_total, np.add))
@@ -175,7 +178,9 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
         weights = weights.reshape([extent if n in axes else 1 for n, extent in enumerate(a.shape)])
     dtype = np.result_type(_statistic_type(a, None), weights.dtype)
     weights = array(weights, dtype)
-    return (array(a, dtype) * weights).sum(axis, keepdims=keepdims) / weights.sum(axis, keepdims=keepdims)
+    total = weights.sum(axis, keepdims=keepdims)
+    check((total == 0).value, ZeroDivisionError, "the weights sum to zero, so they cannot be normalized")
+    return (array(a, dtype) * weights).sum(axis, keepdims=keepdims) / total
 
 
 def _replacing_nan(function: Function, neutral: int, a: Any, *args: Any, **options: Any) -> Any:

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from irkit.core.diagnostics import IrkitError, Place, place_of
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import DType, Shape, from_numpy, info, tensor
 from irkit.frontend.binding import is_frozen
+from irkit.frontend.tracing.errors import NUMPY_ERRORS, error_at
+from irkit.frontend.tracing.script import Script
 
 LARGEST_INLINE = 4096
-"""A captured array with more elements becomes a bound argument, which keeps weights out of the text."""
+"""A constant with more elements becomes a bound argument, which keeps it out of the text."""
+DRAWN = "drawn"
+"""The source of random numbers and of clocks' readings, whose values cannot be had."""
 
-_LIBRARIES = (f"{Path(__file__).parents[2]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}", weakref.__file__)
-_NUMPY_ERRORS = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError, VerifyException)
+LIBRARIES = (f"{Path(__file__).parents[2]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}", weakref.__file__)
+_FAILURES: tuple[type[Exception], ...] = (*NUMPY_ERRORS, VerifyException, IrkitError)
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
@@ -35,28 +38,32 @@ ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 def user_frame() -> FrameType:
     """The innermost caller that is not irkit or a library that it uses."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+    while frame.f_back and frame.f_code.co_filename.startswith(LIBRARIES):
         frame = frame.f_back
     return frame
 
 
 def _columns(code: CodeType) -> list[int]:
     """Where the source of each instruction starts."""
-    return [(position[2] or 0) + 1 for position in code.co_positions()]
+    known = trace.columns if (trace := ACTIVE.get()) else {}
+    if id(code) not in known:  # hashing a code object would read all of it
+        known[id(code)] = code, [(position[2] or 0) + 1 for position in code.co_positions()]
+    return known[id(code)][1]
 
 
-def error_at(place: Place | None, message: str) -> IrkitError:
-    error = IrkitError(message, place)
-    if place:
-        error.quote(place.file, "".join(linecache.getlines(place.file)))
-    return error
-
-
-def refusal(message: str) -> IrkitError:
-    """An error at the user's line."""
+def user_place() -> Place:
     frame = user_frame()
-    column = _columns(frame.f_code)[frame.f_lasti // 2]
-    return _objection(error_at(Place(frame.f_code.co_filename, frame.f_lineno, column), message))
+    code = frame.f_code
+    return Place(code.co_filename, frame.f_lineno, _columns(code)[frame.f_lasti // 2])
+
+
+def location_of(place: Place) -> FileLineColLoc:
+    return FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column))
+
+
+def refusal(message: str, place: Place | None = None) -> IrkitError:
+    """An error at the user's line."""
+    return _objection(error_at(place or user_place(), message))
 
 
 def _objection(error: IrkitError) -> IrkitError:
@@ -70,7 +77,13 @@ def _known_type(dtype: np.dtype) -> DType | None:
     return from_numpy(dtype)
 
 
+def is_supported(dtype: np.dtype) -> bool:
+    return _known_type(dtype) is not None
+
+
 def element_type(dtype: Any) -> DType:
+    if not np.dtype(dtype).isnative:
+        current().swaps_bytes = True
     if known := _known_type(np.dtype(dtype)):
         return known
     raise refusal(f"the dtype {np.dtype(dtype)} is not supported: use booleans, integers or floats of up to 64 bits")
@@ -86,56 +99,88 @@ def builder() -> TensorBuilder:
     return current().builder
 
 
+class Check(NamedTuple):
+    """The error that a call raises if a check fails."""
+
+    place: Place | None
+    message: str
+    kind: type[Exception]
+
+
 class Trace:
-    def __init__(self, largest_inline: float, *, arguments_row_major: bool = True) -> None:
-        self.largest_inline = largest_inline
-        self.arguments_row_major = arguments_row_major
+    def __init__(self, *, stands_alone: bool = False) -> None:
+        self.stands_alone = stands_alone
+        """Whether the program is wanted as text, which no script goes with."""
+        self.script = Script()
         self.entry = Block()
         self.builder = TensorBuilder(self.entry)
         self.open_blocks = [self.entry]
+        self.inputs: dict[str, SSAValue] = {}
+        """The arguments that the script passes, by their names there."""
         self.bound: dict[int, np.ndarray] = {}
         """The arguments whose values are known, by position."""
-        self.needed: set[int] = set()
-        """The Python numbers among the arguments whose values the function asked for. See `numbers`."""
+        self.sources: dict[SSAValue, frozenset[Hashable]] = {}
+        """For each input that another trace could be given as a plain value, the keys of the paths that it is from."""
+        self.needed: set[Hashable] = set()
+        """The sources whose values the function asked for."""
+        self.checks: list[Check] = []
+        self.error: SSAValue | None = None
+        """The error word of the open block, if that has a check. See `checks`."""
+        self.bounds: dict[SSAValue, tuple[int, int]] = {}
+        self.settle: Callable[[], None] = lambda: None
+        """Records what the function has changed outside itself, before anything that the changes must precede."""
         self.row_major = True
         """Whether NumPy is sure to give the current call's result in C order, as it does if all the operands are."""
         self.layout_matters = False
         """Whether some assignment would reach other arrays if the arguments were not in C order."""
+        self.swaps_bytes = False
+        """Whether NumPy would hold some array in another byte order than the program does."""
         self.objections: list[IrkitError] = []
         """Every refusal so far. One that the function catches still stands, since NumPy would not have raised it."""
-        self._in_call = False
-        self._columns: dict[int, tuple[CodeType, list[int]]] = {}
+        self.in_call = False
+        self.columns: dict[int, tuple[CodeType, list[int]]] = {}
         self._captured: dict[tuple[Any, ...], tuple[np.ndarray, SSAValue]] = {}
 
     def call(self, name: str, function: Any, *args: Any, **kwargs: Any) -> Any:
         """Trace one operation of the user's. Its ops, and those of the functions that it uses, get the user's line."""
-        if self._in_call:
+        if self.in_call:
             return function(*args, **kwargs)
         self.locate()
-        self._in_call = self.row_major = True
+        self.in_call = self.row_major = True
         try:
             return function(*args, **kwargs)
-        except _NUMPY_ERRORS as error:
-            raise _objection(error_at(place_of(self.builder.location), f"{name}: {error}")) from None
+        except _FAILURES as error:
+            self.suspect([*args, *kwargs.values()])
+            if isinstance(error, IrkitError):
+                raise
+            raise _objection(error_at(place_of(self.builder.location), f"{name}: {error}", type(error))) from None
         finally:
-            self._in_call = False
+            self.in_call = False
+
+    def suspect(self, operands: Iterable[Any]) -> None:
+        """An operation on these cannot be traced. Ask for the values of those that do not depend on arguments."""
+        for operand in operands:
+            if type(operand) in (list, tuple):
+                self.suspect(operand)
+            elif hasattr(type(operand), "memory"):
+                roots = _roots(operand.memory.value) | _roots(operand.memory.storage.value)
+                if roots <= self.sources.keys():
+                    self.needed.update(*(self.sources[root] for root in roots))
 
     def locate(self) -> None:
-        frame = user_frame()
-        code = frame.f_code
-        if id(code) not in self._columns:  # hashing a code object would read all of it
-            self._columns[id(code)] = code, _columns(code)
-        column = self._columns[id(code)][1][frame.f_lasti // 2]
-        self.builder.location = FileLineColLoc(StringAttr(code.co_filename), IntAttr(frame.f_lineno), IntAttr(column))
+        self.builder.location = location_of(user_place())
 
     def region(self, types: Sequence[Attribute], body: Callable[..., Sequence[SSAValue]]) -> Block:
         """The body of a loop or of a branch. The arrays made in it are out of reach afterwards."""
         location = self.builder.location
+        self.settle()
 
         def opened(*args: SSAValue) -> Sequence[SSAValue]:
             self.open_blocks.append(self.builder.block)
             try:
-                return body(*args)
+                values = body(*args)
+                self.settle()
+                return values
             finally:
                 self.open_blocks.pop()
                 self.builder.location = location
@@ -149,10 +194,17 @@ class Trace:
             self.bound[position] = known
         return self.entry.insert_arg(type, position)
 
+    def input(self, name: str, dtype: np.dtype, shape: Shape, sources: frozenset[Hashable] = frozenset()) -> SSAValue:
+        """An argument that the script passes."""
+        value = self.inputs[name] = self.argument(dtype, shape)
+        if sources and DRAWN not in sources:
+            self.sources[value] = sources
+        return value
+
     def constant(self, array: np.ndarray) -> SSAValue:
         """The values that a NumPy array has now."""
         b, dtype = self.builder, element_type(array.dtype)
-        if array.size <= self.largest_inline:
+        if array.size <= LARGEST_INLINE or self.stands_alone:
             return b.constant(array, dtype, array.shape)
         # Broadcasting and transposing stay ops, so that the data is held once and as it lies.
         distinct = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
@@ -173,3 +225,14 @@ class Trace:
         value.name_hint = "captured"
         self._captured[key] = snapshot.view(bits.dtype), value
         return value
+
+
+def _roots(value: SSAValue) -> set[SSAValue]:
+    """The arguments of blocks that a value is computed from."""
+    seen, pending = {value}, [value]
+    while pending:
+        if isinstance(op := pending.pop().owner, Operation):
+            found = {operand for inner in op.walk() for operand in inner.operands} - seen
+            seen |= found
+            pending += found
+    return {each for each in seen if isinstance(each.owner, Block)}

@@ -13,7 +13,7 @@ from irkit.frontend.tracing import indexing, products, reductions
 from irkit.frontend.tracing.array import Traced, array, fresh, implements, result, unsupported
 from irkit.frontend.tracing.formulas import COMPARISONS, FORMULAS
 from irkit.frontend.tracing.numbers import Number
-from irkit.frontend.tracing.trace import builder, current, element_type, refusal, user_frame
+from irkit.frontend.tracing.trace import DRAWN, builder, current, element_type, refusal, user_frame
 
 _PLAIN_OUT = (
     "cannot write a traced value into a plain NumPy array: make it with np.zeros(shape, like=x), with any traced x"
@@ -43,7 +43,7 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Sequence[Any] =
 
 def _operand(x: Any) -> Any:
     """Python numbers stay as they are, since they take their width from the other operands."""
-    return x if type(x) in (int, float, Number) else array(x)
+    return x if x.__class__ in (int, float) else array(x)
 
 
 def _loop(ufunc: np.ufunc, operands: Sequence[Any], targets: Sequence[Any], dtype: Any, casting: Any) -> Sequence[Any]:
@@ -61,13 +61,18 @@ def _out_of_range(x: Any, dtype: np.dtype) -> bool:
     return type(x) is int and dtype.kind in "iu" and not lowest <= x <= highest
 
 
+def _is_worth_compiling(exponent: Any) -> bool:
+    """Most exponents have a faster form, and NumPy's for one half differs at -0 and -inf."""
+    return not exponent.changes or (DRAWN not in exponent.sources and exponent == 0.5)
+
+
 def _compute(ufunc: np.ufunc, operands: Sequence[Any], loop: Sequence[np.dtype], **kwargs: Any) -> list[Traced]:
     name = ufunc.__name__
     if name in COMPARISONS and any(map(_out_of_range, operands, loop)):  # every element compares as zero does
         [shape] = [x.shape for x in operands if type(x) is Traced]
         return [array(np.broadcast_to(ufunc(*(np.int8(0) if type(x) is Traced else x for x in operands)), shape))]
-    if name == "power" and type(operands[1]) is Number:  # most exponents have a faster form, and some are errors
-        operands[1].need_value()
+    if name == "power" and type(exponent := operands[1]) is Number and _is_worth_compiling(exponent):
+        exponent.need_value()
     values = (products.GENERALIZED.get(name) or FORMULAS[name])(*map(array, operands, loop), **kwargs)
     return [array(value, dtype) for value, dtype in zip(values if ufunc.nout > 1 else [values], loop[ufunc.nin :])]
 

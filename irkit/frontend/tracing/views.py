@@ -16,7 +16,7 @@ from irkit.core.index import row_major_strides
 from irkit.dialects.types import BOOL, I64, Shape, dtype_of, shape_of
 from irkit.frontend.tracing.array import Strides, Traced, array, as_indices, fresh, implements, result
 from irkit.frontend.tracing.memory import Step, Storage, View
-from irkit.frontend.tracing.trace import builder, element_type, refusal
+from irkit.frontend.tracing.trace import builder, current, element_type, refusal
 
 
 def hollow(shape: Shape) -> np.ndarray:
@@ -258,6 +258,10 @@ def sliding_window_view(x: Traced, window_shape: Any, axis: Any = None) -> Trace
 @implements(np.ndarray.view)
 def view(a: Traced, dtype: Any = None) -> Traced:
     b, old, new = builder(), element_type(a.dtype), element_type(a.dtype if dtype is None else dtype)
+    if current().swaps_bytes and new.bits > 8 and dtype is not None:
+        raise refusal(
+            "cannot view the bytes of data in another byte order: convert it with .astype() outside irkit.jit"
+        )
     if old is BOOL and new.bits == 8:
         made = a.viewed(Step(lambda x: b.cast(x, new)), a.layout)
     elif old.bits == new.bits:

@@ -1,0 +1,45 @@
+"""Errors that point at the user's line. Where NumPy would raise too, the error is also of NumPy's type."""
+
+from __future__ import annotations
+
+import linecache
+
+from numpy.exceptions import AxisError
+
+from irkit.core.diagnostics import IrkitError, Place
+
+
+class LocatedAxisError(IrkitError, AxisError): ...
+
+
+class LocatedIndexError(IrkitError, IndexError): ...
+
+
+class LocatedValueError(IrkitError, ValueError): ...
+
+
+class LocatedTypeError(IrkitError, TypeError): ...
+
+
+class LocatedOverflowError(IrkitError, OverflowError): ...
+
+
+class LocatedZeroDivisionError(IrkitError, ZeroDivisionError): ...
+
+
+_LOCATED: dict[type[Exception], type[IrkitError]] = {
+    AxisError: LocatedAxisError,
+    IndexError: LocatedIndexError,
+    ValueError: LocatedValueError,
+    TypeError: LocatedTypeError,
+    OverflowError: LocatedOverflowError,
+    ZeroDivisionError: LocatedZeroDivisionError,
+}
+NUMPY_ERRORS = tuple(_LOCATED)
+
+
+def error_at(place: Place | None, message: str, kind: type[Exception] = Exception) -> IrkitError:
+    error = next((_LOCATED[base] for base in kind.__mro__ if base in _LOCATED), IrkitError)(message, place)
+    if place:
+        error.quote(place.file, "".join(linecache.getlines(place.file)))
+    return error
