@@ -117,8 +117,8 @@ class Jitted:
                     family.scripts = [script, *(each for each in scripts if each is not script)]
                 return result
         for _ in range(MOST_RACES):
-            staged, error, unseen = stage(self._subject, args, kwargs, self._history)
-            script = staged.link(self._program(staged, family))
+            staged, link, error, unseen = stage(self._subject, args, kwargs, self._history)
+            script = link(self._program(staged, family))
             if not error:
                 self._last, family.scripts = script, [script, *family.scripts[: MOST_SCRIPTS - 1]]
             if (result := script(args, kwargs)) is not MISS:

@@ -32,7 +32,7 @@ from irkit.frontend.capture.libraries import (
 from irkit.frontend.capture.outside import Globals, Outside
 from irkit.frontend.capture.paths import Path
 from irkit.frontend.capture.rewrite import HOOKS
-from irkit.frontend.tracing.array import IMPLEMENTATIONS, Traced, holds_traced
+from irkit.frontend.tracing.array import IMPLEMENTATIONS, Traced, holds_stand_in
 from irkit.frontend.tracing.numbers import Number, computed, is_scalar
 from irkit.frontend.tracing.trace import refusal, user_place
 
@@ -141,7 +141,7 @@ class Hooks:
             is_cast = isinstance(function, type) and issubclass(function, int | float | np.number)
             if is_cast or module == "math" or _among(function, (min, max, pow)):
                 return computed(function, *args)
-        if _among(function, _CONVERSIONS) and args and holds_traced(args[0]) and "like" not in kwargs:
+        if _among(function, _CONVERSIONS) and args and holds_stand_in(args[0]) and "like" not in kwargs:
             return self.outside.trace.call(function.__name__, IMPLEMENTATIONS[function], *args, **kwargs)
         if function is np.errstate and {"raise", "call"} & {*kwargs.values()}:
             raise refusal("a program raises no floating-point errors: test its results with np.isfinite")

@@ -31,8 +31,10 @@ class Staged(NamedTuple):
     donated: list[int]
     """Like `bound`, by position among the module's arguments."""
     has_results: bool
-    link: Callable[[Callable[..., Any] | None], Call]
-    """From the compiled module to the script. A module with no results needs no compiling."""
+
+
+Link = Callable[[Callable[..., Any] | None], Call]
+"""From the compiled module to the script. A module with no results needs no compiling."""
 
 
 def _require_separate(assigned: Sequence[np.ndarray], others: Sequence[np.ndarray], place: Place) -> None:
@@ -172,7 +174,7 @@ def _arrays(outside: Outside) -> list[Known]:
     return [x for key, x in outside.known.items() if key == id(x.seen) and type(x.real) in (np.ndarray, np.memmap)]
 
 
-def finish(outside: Outside, returned: Any, place: Place) -> Staged:
+def finish(outside: Outside, returned: Any, place: Place) -> tuple[Staged, Link]:
     trace, script = outside.trace, outside.trace.script
     outside.settle()
     arrays, assigned = _arrays(outside), assigned_arrays(outside)
@@ -223,5 +225,4 @@ def finish(outside: Outside, returned: Any, place: Place) -> Staged:
         {n: bound[x] for n, x in enumerate(arguments) if x in bound},
         [n for n, x in enumerate(arguments) if x in donated],
         bool(plan.outputs),
-        link,
-    )
+    ), link

@@ -113,6 +113,8 @@ class Outside:
         """The globals that every followed function has."""
         self.stand_in: Callable[[Any, Path], Any] = lambda value, path: value
         self.compares_identities = False
+        self.numbers: set[Hashable] = set()
+        """The keys of those that are traced."""
         self.mirrors: list[Known] = []
         self._globals: dict[int, Globals] = {}
         trace.settle = self.settle
@@ -154,8 +156,10 @@ class Outside:
         if known is None:
             return value
         if known.seen is ABSENT:
-            if not always and not has_operators(type(value)):
-                return value
+            if not has_operators(type(value)):
+                if not always:
+                    return value
+                self.become_eager()  # mirrors that hold the object itself would not take its mirror for it
             self._open(known)
         return known.seen
 
@@ -232,6 +236,7 @@ class Outside:
         if path.key in self.pins or not (path.role.is_argument or len(had) > 1):
             return None
         path.require_type(value)
+        self.numbers.add(path.key)
         number = Number(path.name, value, frozenset([path.key]), changes=len(had) == KEEPS_CHANGING)
         if self.trace.stands_alone:
             number.value = self.trace.input(path.name, np.dtype(type(value)), (), number.sources)

@@ -7,6 +7,7 @@ import ast
 import linecache
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import CodeType
 from typing import NamedTuple
@@ -79,7 +80,9 @@ _file = lru_cache(maxsize=16)(_File)
 
 def source_of(code: CodeType) -> Source | None:
     """The tree is shared, and must not be changed."""
-    try:
-        return _file("".join(linecache.getlines(code.co_filename))).find(code)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
+    for _ in ("as it was last read", "as it is now"):
+        with suppress(SyntaxError, ValueError):
+            if found := _file("".join(linecache.getlines(code.co_filename))).find(code):
+                return found
+        linecache.checkcache(code.co_filename)
+    return None

@@ -15,7 +15,7 @@ from irkit.core.passes import collector_paused
 from irkit.core.scopes import setting
 from irkit.frontend.capture import values
 from irkit.frontend.capture.calls import Hooks
-from irkit.frontend.capture.finish import Staged, assigned_arrays, finish
+from irkit.frontend.capture.finish import Link, Staged, assigned_arrays, finish
 from irkit.frontend.capture.outside import History, Outside
 from irkit.frontend.capture.paths import Path, Role
 from irkit.frontend.capture.unseen import ADVICE
@@ -41,6 +41,7 @@ class Subject(NamedTuple):
 
 class Outcome(NamedTuple):
     staged: Staged
+    link: Link
     error: Exception | None
     """What the function raised. The script does all that came before."""
     unseen: Place | None
@@ -144,7 +145,7 @@ class _Attempt:
                 self.trace.stands_alone or not (outside.effects or self.trace.error or assigned_arrays(outside))
             ):
                 raise error
-            return Outcome(finish(outside, self.returned, self.place), error, outside.unseen.place)
+            return Outcome(*finish(outside, self.returned, self.place), error, outside.unseen.place)
 
 
 def _raised_at(error: Exception) -> Place:
@@ -162,7 +163,7 @@ def stage(
             attempt.run(subject, args, kwargs)
             trace = attempt.trace
             written = {known.path.key for known in assigned_arrays(attempt.outside)}
-            rest = frozenset().union(*trace.sources.values()) - written - pins
+            rest = attempt.outside.numbers.union(*trace.sources.values()) - written - pins
             if needed := trace.needed - pins - written:
                 pins |= needed | (rest if count > MOST_ATTEMPTS else frozenset())
             elif attempt.error and rest:  # a library may have failed on a stand-in without telling it

@@ -44,6 +44,8 @@ class StandIn:
     def __setattr__(self, name: str, value: Any) -> None:
         self._refuse()
 
+    __reduce_ex__ = _refuse
+
 
 class Module(StandIn):
     def __getattr__(self, name: str) -> Any:

@@ -38,6 +38,7 @@ from irkit.frontend.tracing.trace import refusal
 ADVICE = "define it in a file and call it by name, or move this out of the jitted function"
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _NOT_OPERATORS = {*_CONSTRUCTORS, "__call__", "__del__", "__init_subclass__", "__class_getitem__", "__annotate_func__"}
+_CACHED_ON_CLASSES = ("__slotnames__", "__annotations__", "__annotations_cache__", "__annotate_func__")
 _WRAPPED = {
     property: ("fget", "fset", "fdel"),
     cached_property: ("func",),
@@ -127,7 +128,7 @@ class Unseen:
         if id(owner) not in self._owners:
             self._owners[id(owner)] = owner
             for cls in filter(is_users_class, owner.__mro__ if isinstance(owner, type) else ()):
-                Path.root(self.script, vars(cls)).require("len({0}) == {1}", len(vars(cls)))
+                Path.root(self.script, vars(cls)).require("{0}.keys() <= {1}", {*vars(cls), *_CACHED_ON_CLASSES})
             for name in names:
                 self._variable(owner, name)
         if called:

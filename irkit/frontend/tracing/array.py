@@ -243,8 +243,11 @@ def holds_traced(x: Any) -> bool:
     return any(map(holds_traced, x)) if type(x) in (list, tuple) else type(x) is Traced
 
 
-def _holds_changing(x: Any) -> bool:
-    return any(map(_holds_changing, x)) if type(x) in (list, tuple) else type(x) is Number and x.changes
+def holds_stand_in(x: Any) -> bool:
+    """A traced array, or a number that it is no use to ask the value of."""
+    if type(x) in (list, tuple):
+        return any(map(holds_stand_in, x))
+    return type(x) is Traced or (type(x) is Number and x.changes)
 
 
 def array(x: Any, dtype: Any = None) -> Traced:
@@ -257,7 +260,7 @@ def array(x: Any, dtype: Any = None) -> Traced:
         converted = fresh(builder().cast(x.value, element_type(dtype)))
         converted.is_scalar = x.is_scalar
         return converted
-    if holds_traced(x) or _holds_changing(x):
+    if holds_stand_in(x):
         return IMPLEMENTATIONS[np.stack]([array(item, dtype) for item in x])
     require_plain(x)
     known = np.asarray(x, dtype)

@@ -60,6 +60,11 @@ class Number:
         current().needed |= self.sources
         raise NeedsValue
 
+    def __copy__(self, memo: Any = None) -> Number:
+        return self
+
+    __deepcopy__ = __copy__
+
     def __getattr__(self, name: str) -> NoReturn:
         if hasattr(self.__class__, name):
             self.need_value()
@@ -149,7 +154,9 @@ def _define_operators() -> None:
     unary = {"bool": bool, "abs": abs, "round": round, "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
     for name, function in (unary | {"neg": operator.neg, "pos": operator.pos, "invert": operator.invert}).items():
         methods[name] = lambda self, *rest, function=function: computed(function, self, *rest)
-    methods |= dict.fromkeys("int float complex index array hash repr format divmod rdivmod".split(), Number.need_value)
+    methods |= dict.fromkeys(
+        "int float complex index array hash repr format divmod rdivmod reduce_ex".split(), Number.need_value
+    )
     for name, function in methods.items():
         setattr(Number, f"__{name}__", function)
 
