@@ -92,4 +92,8 @@ def _binary(name: str, a: Index, b: Index) -> Index | None:
             return b * a.const if b.terms else a * b.const
         case "div" | "rem" if a.lo >= 0 and not b.terms and b.const > 0:
             return a // b.const if name == "div" else a % b.const
+        case "shr" if not b.terms and 0 <= b.const < NARROW.bit_length():
+            return a // (1 << b.const)
+        case "and" if not b.terms and b.const >= 0 and (b.const + 1).bit_count() == 1:
+            return a % (b.const + 1)
     return None

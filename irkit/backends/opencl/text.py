@@ -9,6 +9,7 @@ from irkit.backends.opencl.syntax import identifier
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import IrkitError
 from irkit.dialects import opencl, uop
+from irkit.dialects.irkit import machine_in
 from irkit.dialects.types import F32, F64, DType, dtype_of
 
 PREAMBLES = {
@@ -42,9 +43,11 @@ def features_used(module: ModuleOp) -> list[str]:
     kernels = kernels_by_name(module).values()
     values = [x for kernel in kernels for op in ops_within(kernel) for x in (*op.results, *op.operands)]
     values += [x for kernel in kernels for x in kernel.args]
+    machine = machine_in(module)
+    is_exact = not (machine and machine.lacks("exact-division"))  # else `legalize` has corrected them
     used = {
         "fp64": any(not isinstance(x.type, opencl.VariableType) and dtype_of(x) is F64 for x in values),
-        "exact-division": _float_operations(module) & {("div", F32), ("sqrt", F32)},
+        "exact-division": is_exact and _float_operations(module) & {("div", F32), ("sqrt", F32)},
         "images": any(kernel.images for kernel in kernels),
     }
     return [feature for feature, needed in used.items() if needed]
@@ -53,7 +56,8 @@ def features_used(module: ModuleOp) -> list[str]:
 def print_opencl(module: ModuleOp) -> str:
     operations = {name for name, _ in _float_operations(module)}
     contracts = "mul" in operations and not operations.isdisjoint(("add", "sub"))
-    preamble = ["#pragma OPENCL FP_CONTRACT OFF"] * contracts + [PREAMBLES[x] for x in features_used(module)]
+    preamble = ["#pragma OPENCL FP_CONTRACT OFF"] if contracts else []
+    preamble += [PREAMBLES[feature] for feature in features_used(module)]
     typedefs: set[str] = set()
     kernels = [KernelPrinter(name, kernel, typedefs).run() for name, kernel in kernels_by_name(module).items()]
     return "\n\n".join(filter(None, ["\n".join([*preamble, *sorted(typedefs)]), *kernels])) + "\n"

@@ -30,6 +30,7 @@ from irkit.dialects.uop.kernels import (
 from irkit.dialects.uop.programs import Copy, Data, Launch, Program, Temp, kernel_parameters, require_same_elements
 from irkit.dialects.uop.values import (
     ELEMENTWISE,
+    UNCHECKED,
     VALUES,
     Constant,
     Elementwise,

@@ -14,6 +14,8 @@ from irkit.dialects.scalar import ConstantOp, ElementwiseOp, elementwise_rows, r
 from irkit.dialects.types import INDEX, dtype_of, info, lanes_of, vector
 
 VALUES = ("scalar", "vector")
+UNCHECKED = "unchecked"
+"""On an op that `legalize` has guarded, so that the machine's plain instruction will do."""
 
 
 def require_kind(what: str, value: SSAValue, *containers: str) -> None:

@@ -1,4 +1,4 @@
-"""Selects ARM64 instructions for `uop`, on virtual registers. Small loops are unrolled on the way.
+"""Selects ARM64 instructions for `uop`, on virtual registers.
 
     %1 = uop.splat %0 : vector<4xf32>
     %3 = uop.load %x[%i] : vector<4xf32>
@@ -29,6 +29,7 @@ from irkit.core.ops import Ints
 from irkit.dialects import arm64, uop
 from irkit.dialects.types import dtype_of, info
 from irkit.lowering.stopping import make_loops_stoppable
+from irkit.lowering.legalize import legalize
 from irkit.lowering.uop_to_arm64.functions import FunctionLowering
 from irkit.passes.arm64.abi import SIZES
 from irkit.passes.dce import remove_dead_ops
@@ -58,6 +59,7 @@ class UopToArm64(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         require_uop(op)
+        legalize(op, ["safe-division", "vector-shifts", "saturating-casts"])
         make_loops_stoppable(op)
         machine = target_of(op)
         if machine.arch != "aarch64":

@@ -6,7 +6,7 @@ block above it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,33 +15,13 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from irkit.analysis.sums import MOST_TERMS, Sum
 from irkit.core.ops import attribute
 from irkit.core.xdsl_fixes import create_op
 from irkit.dialects import mach
 from irkit.dialects.arm64 import OPS, Immediates
 from irkit.isa.arm64.immediates import integer_constant, vector_constant
 from irkit.isa.arm64.table import FORMS
-
-MOST_TERMS = 8
-
-
-class Sum(NamedTuple):
-    """An integer constant, an index or an address that no instruction has computed yet. Leaving it open lets an access
-    take the constant as its offset, and a loop turn a multiple of its counter into a pointer of its own."""
-
-    terms: Mapping[SSAValue, int]
-    const: int = 0
-
-    def plus(self, other: Sum | int, times: int = 1) -> Sum:
-        if isinstance(other, int):
-            return Sum(self.terms, self.const + other * times)
-        terms = dict(self.terms)
-        for value, weight in other.terms.items():
-            terms[value] = terms.get(value, 0) + weight * times
-        return Sum({value: weight for value, weight in terms.items() if weight}, self.const + other.const * times)
-
-
-ZERO = Sum({})
 
 
 class Test(NamedTuple):
@@ -197,7 +177,6 @@ class Arm64Builder:
         return self(f"add.{r}", value, self.integer(amount))
 
     def sum(self, value: Sum) -> Sum:
-        """A long sum is computed now, or each of its users would compute all of it again."""
         return value if len(value.terms) <= MOST_TERMS else as_sum(self.register(value))
 
     def test(self, value: Scalar) -> Test:

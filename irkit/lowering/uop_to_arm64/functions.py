@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from irkit.analysis.indices import Indices
 from irkit.analysis.launches import KERNEL_PREFIX, Launches, group_digit
 from irkit.analysis.memory import scratch_layout
+from irkit.analysis.sums import ZERO, Sum
 from irkit.core.diagnostics import IrkitError
 from irkit.core.signature import LAUNCH
 from irkit.core.xdsl_fixes import operands_of
@@ -20,9 +21,9 @@ from irkit.dialects.arm64 import V, X
 from irkit.dialects.types import BOOL, I64, INDEX, bytes_of, dtype_of, info, lanes_of
 from irkit.lowering.unsupported import no_primitive, no_reduction
 from irkit.lowering.uop_to_arm64 import lanes, scalars, vectors
-from irkit.lowering.uop_to_arm64.builder import ZERO, Arm64Builder, Sum, as_sum, known
+from irkit.lowering.uop_to_arm64.builder import Arm64Builder, as_sum
 from irkit.lowering.uop_to_arm64.lanes import Vector
-from irkit.lowering.uop_to_arm64.loops import Loops, Unroller
+from irkit.lowering.uop_to_arm64.loops import Loops
 from irkit.lowering.uop_to_arm64.memory import Memory, Pointer
 
 Values = Sequence[SSAValue]
@@ -36,9 +37,10 @@ class FunctionLowering:
         self.definition, self.launches, self.is_kernel = definition, launches, isinstance(definition, uop.Kernel)
         floats = [x for x in definition.args if info(x.type).container == "scalar" and dtype_of(x).kind == "f"]
         first = [(V if x in floats else X).at(None) for x in definition.args] if direct else [X.at(None)]
-        self.b = b = Arm64Builder([*first, *[X.at(None)] * (1 + self.is_kernel)], definition.location)
+        last = [X.at(None), X.at(None)] if self.is_kernel else [X.at(None)]
+        self.b = b = Arm64Builder([*first, *last], definition.location)
         self.direct, self.own_memory = direct, as_sum(b.entry.args[len(first)])
-        self.loops, self.unroller = Loops(b), Unroller()
+        self.loops = Loops(b)
         self.memory, self.values = Memory(b, self.loops, self.data), dict[SSAValue, Any]()
         self.scratch = scratch_layout(definition)
 
@@ -133,11 +135,8 @@ class FunctionLowering:
 
     @lower.register
     def _(self, op: uop.IndexDivision, x: Any) -> Any:
-        divisor, remainder = op.by.data, isinstance(op, uop.Mod)
-        if isinstance(x, Vector):
-            return vectors.floor_divide(self.b, x, divisor, remainder=remainder)
-        natural = divisor.bit_count() > 1 and self.indices[op.input].lo >= 0
-        return scalars.floor_divide(self.b, x, divisor, remainder=remainder, natural=natural)
+        divide: Any = vectors.divide_by if isinstance(x, Vector) else scalars.divide_by
+        return divide(self.b, x, op.by.data, remainder=isinstance(op, uop.Mod))
 
     @lower.register
     def _(self, op: uop.Splat, x: Any) -> Vector:
@@ -178,32 +177,16 @@ class FunctionLowering:
     @lower.register
     def _(self, op: uop.For, lo: Any, hi: Any, *inits: Any) -> Sequence[Any]:
         b, step, start = self.b, op.step.data, as_sum(lo)
-        trips = as_sum(scalars.floor_divide(b, as_sum(hi).plus(start, -1).plus(step - 1), step, remainder=False))
-        if (number := known(trips)) is not None and number <= 0:
-            return inits
-        fewest = number or -(-(self.indices[op.hi] - self.indices[op.lo]).lo // step)
-        factor = self.unroller.factor(op, number)
+        span, runs = as_sum(hi).plus(start, -1), (self.indices[op.hi] - self.indices[op.lo]).lo > 0
+        if not runs and step.bit_count() > 1:
+            span = as_sum(scalars.apply(b, "max", INDEX, [span, ZERO]))
 
-        def turns(first: Sum, count: int, carried: Sequence[Any]) -> Sequence[Any]:
-            for n in range(count):
-                carried = self.block(op.body.block, [start.plus(first.plus(n), step), *carried])
-            return carried
+        def body(n: Sum, registers: Values) -> Values:
+            values = self.block(op.body.block, [start.plus(n, step), *self.regrouped(registers, op.results)])
+            return self.registers(values, op.results)
 
-        def loop(first: Sum, count: Any, width: int, carried: Sequence[Any], runs: bool) -> Sequence[Any]:
-            def body(n: Sum, registers: Values) -> Values:
-                values = turns(first.plus(n, width), width, self.regrouped(registers, op.results))
-                return self.registers(values, op.results)
-
-            registers = self.loops.repeat(as_sum(count), self.registers(carried, op.results), body, runs=runs)
-            return self.regrouped(registers, op.results)
-
-        if factor == 1:
-            return loop(ZERO, trips, 1, inits, fewest > 0)
-        if fewest < 0:
-            trips = as_sum(scalars.apply(b, "max", INDEX, [trips, ZERO]))
-        rounds, rest = (scalars.floor_divide(b, trips, factor, remainder=x) for x in (False, True))
-        carried, done = loop(ZERO, rounds, factor, inits, fewest >= factor), ZERO.plus(as_sum(rounds), factor)
-        return loop(done, rest, 1, carried, False) if number is None else turns(done, number % factor, carried)
+        trips = as_sum(scalars.divide_by(b, span.plus(step - 1), step))
+        return self.regrouped(self.loops.repeat(trips, self.registers(inits, op.results), body, runs=runs), op.results)
 
     @lower.register
     def _(self, op: uop.While, *inits: Any) -> Sequence[Any]:
@@ -241,8 +224,8 @@ class FunctionLowering:
         if self.definition.launch_size(op) == 1:
             return ZERO
         divisor, modulus = group_digit(self.definition, op.axis.data)
-        id = scalars.floor_divide(self.b, self.b.entry.args[-1], divisor, remainder=False, natural=True)
-        return scalars.floor_divide(self.b, id, modulus, remainder=True, natural=True) if modulus else id
+        id = scalars.divide_by(self.b, self.b.entry.args[-1], divisor)
+        return scalars.divide_by(self.b, id, modulus, remainder=True) if modulus else id
 
     @lower.register
     def _(self, op: uop.Barrier) -> None:

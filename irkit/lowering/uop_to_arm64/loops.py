@@ -1,67 +1,21 @@
-"""Counted loops: how far to unroll them, and the pointers that step with them."""
+"""Counted loops: the pointers that step with them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, SSAValue
 
-from irkit.dialects import uop
-from irkit.dialects.arm64 import VECTOR, X
-from irkit.dialects.scalar import splat_of
-from irkit.dialects.types import F32, INDEX, dtype_of, lanes_of
+from irkit.analysis.sums import ZERO, Sum
+from irkit.dialects.arm64 import X
+from irkit.dialects.types import INDEX
 from irkit.lowering.uop_to_arm64 import scalars
-from irkit.lowering.uop_to_arm64.builder import ZERO, Arm64Builder, Sum, as_sum, known
-from irkit.lowering.uop_to_arm64.lanes import lane_size, parts_for
+from irkit.lowering.uop_to_arm64.builder import Arm64Builder, as_sum, known
 
-WRITTEN_OUT = 128
-"""A loop disappears if all its turns together are about this many instructions."""
 MOST_POINTERS = 20
-_ENDLESS = 1 << 20
 Values = Sequence[SSAValue]
-
-
-def _registers(value: SSAValue) -> int:
-    return parts_for(lane_size(dtype_of(value), lanes_of(value)), lanes_of(value))
-
-
-class Unroller:
-    def __init__(self) -> None:
-        self.size: Callable[[Operation], int] = cache(self._size)
-
-    def _size(self, op: Operation) -> int:
-        """Roughly how many instructions an op's regions become."""
-        total = 0
-        for inner in (x for region in op.regions for x in region.block.ops):
-            if isinstance(inner, uop.For):
-                lo, hi = splat_of(inner.lo), splat_of(inner.hi)
-                total += _ENDLESS if None in (lo, hi) else max(0, -((lo - hi) // inner.step.data)) * self.size(inner)
-            elif inner.regions:
-                total += _ENDLESS if isinstance(inner, uop.While) else 2 + self.size(inner)
-            elif isinstance(inner, uop.Launch | uop.Copy):
-                total += _ENDLESS
-            elif isinstance(inner, uop.Load | uop.Store):
-                value = inner.result if isinstance(inner, uop.Load) else inner.value
-                by_lane = any(lanes_of(x) > 1 for x in (inner.index, *inner.masking[:1]))
-                total += 4 * lanes_of(value) if by_lane else _registers(value)
-            elif isinstance(inner, uop.Elementwise | uop.Shuffle | uop.Reduce):
-                linear = dtype_of(inner.result) is INDEX and inner.name in ("uop.add", "uop.sub", "uop.mul")
-                total += 0 if linear else _registers(inner.result)
-        return max(1, total)
-
-    def factor(self, loop: uop.For, trips: int | None) -> int:
-        """Four turns of a product read four adjacent factors, which `arm64-peephole` loads as one vector."""
-        size = self.size(loop)
-        if trips is not None and (trips == 1 or trips * size <= WRITTEN_OUT):
-            return trips
-        loads = [op.result for op in loop.body.block.ops if isinstance(op, uop.Load)]
-        factors = [x for x in loads if dtype_of(x) is F32 and any(isinstance(u.operation, uop.Splat) for u in x.uses)]
-        fits = sum(map(_registers, [*loop.results, *loads])) <= len(VECTOR.order)
-        factor = 4 if size <= 12 or (factors and fits and size <= 48) else 2 if size <= 32 else 1
-        return factor if trips is None or trips >= 2 * factor else 1
 
 
 class Induction:

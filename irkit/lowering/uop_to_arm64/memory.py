@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Block, SSAValue
 
+from irkit.analysis.sums import ZERO, Sum
 from irkit.dialects.types import BOOL, I8, INDEX, DType
 from irkit.isa.arm64.table import FORMS, LETTERS
 from irkit.lowering.uop_to_arm64 import scalars, vectors
-from irkit.lowering.uop_to_arm64.builder import ZERO, Arm64Builder, Scalar, Sum, Test, as_sum
+from irkit.lowering.uop_to_arm64.builder import Arm64Builder, Scalar, Test, as_sum
 from irkit.lowering.uop_to_arm64.lanes import REGISTER, Vector, each, extract, resized
 from irkit.lowering.uop_to_arm64.loops import Loops, Values
 
@@ -44,7 +45,8 @@ class Share(NamedTuple):
 
 def _scalar_form(verb: str, dtype: DType) -> str:
     if dtype.bytes < 4:
-        return f"{verb}{'s' * (verb == 'ldr' and dtype.kind == 'i')}{LETTERS[dtype.bytes]}.w"
+        sign = "s" if verb == "ldr" and dtype.kind == "i" else ""
+        return f"{verb}{sign}{LETTERS[dtype.bytes]}.w"
     return f"{verb}.{LETTERS[dtype.bytes] if scalars.in_vector_register(dtype) else 'x' if dtype.bytes == 8 else 'w'}"
 
 

@@ -13,9 +13,10 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
+from irkit.analysis.sums import ZERO, Sum, combined
 from irkit.dialects.types import BOOL, F16, F32, F64, INDEX, DType
 from irkit.isa.arm64.table import FORMS, LETTERS
-from irkit.lowering.uop_to_arm64.builder import ZERO, Arm64Builder, Scalar, Sum, Test, as_sum, known, made_by
+from irkit.lowering.uop_to_arm64.builder import Arm64Builder, Scalar, Test, as_sum, known, made_by
 
 FLOAT_OPS = {name: f"f{name}" for name in ("add", "sub", "mul", "div", "neg", "abs", "sqrt")}
 FLOAT_OPS |= {"floor": "frintm", "ceil": "frintp", "trunc": "frintz", "round": "frintn"}
@@ -52,11 +53,11 @@ def compare(b: Arm64Builder, name: str, dtype: DType, x: Scalar, y: Scalar) -> T
 def apply(b: Arm64Builder, name: str, dtype: DType, args: Sequence[Scalar]) -> Scalar | None:
     """`dtype` is that of the last operand. None means that the operation is not a primitive."""
     if name == "select":
-        instruction = f"{'f' * in_vector_register(dtype)}csel.{_letter(dtype)}"
+        instruction = f"{'fcsel' if in_vector_register(dtype) else 'csel'}.{_letter(dtype)}"
         return b.conditional(instruction, b.test(args[0]), *map(b.register, args[1:]))
     if dtype.kind == "f":
         return _on_floats(b, name, dtype, *map(b.register, args)) if in_vector_register(dtype) else None
-    if dtype is INDEX and (found := _linear(name, *map(as_sum, args))):
+    if dtype is INDEX and (found := combined(name, *map(as_sum, args))):
         return b.sum(found)
     if name in MIRRORED:
         return compare(b, name, dtype, *args)
@@ -64,16 +65,6 @@ def apply(b: Arm64Builder, name: str, dtype: DType, args: Sequence[Scalar]) -> S
         return _unary(b, name, dtype, b.register(args[0]))
     x, y = args[::-1] if known(args[0]) is not None and name in ("add", "mul", *LOGIC) else args
     return _binary(b, name, dtype, b.register(x), y)
-
-
-def _linear(name: str, x: Sum, y: Sum = ZERO) -> Sum | None:
-    if name in ("add", "sub"):
-        return x.plus(y, 1 if name == "add" else -1)
-    if name == "mul" and not (x.terms and y.terms):
-        return ZERO.plus(y, x.const) if y.terms else ZERO.plus(x, y.const)
-    if name in ("min", "max") and x.terms == y.terms:
-        return (min if name == "min" else max)(x, y, key=lambda sum: sum.const)
-    return None
 
 
 def _unary(b: Arm64Builder, name: str, dtype: DType, x: SSAValue) -> SSAValue:
@@ -116,15 +107,9 @@ def _binary(b: Arm64Builder, name: str, dtype: DType, x: SSAValue, other: Scalar
 
 
 def _shift(b: Arm64Builder, kind: str, dtype: DType, x: SSAValue, amount: Scalar) -> SSAValue:
-    """The hardware takes the amount modulo the register's width."""
     r, number = _letter(dtype), known(amount)
-    if number is not None and 0 < number < dtype.bits:
-        shifted = b(f"{kind}.{r}.imm", x, number)
-    else:
-        y = b.register(amount)
-        beyond = b(f"asr.{r}.imm", x, dtype.bits - 1) if kind == "asr" else b.integer(0)
-        within = Test(f"cmp.{r}.imm", (y,), (dtype.bits,), "lo")
-        shifted = b.conditional(f"csel.{r}", within, b(f"{kind}.{r}", x, y), beyond)
+    is_immediate = number is not None and 0 < number < dtype.bits
+    shifted = b(f"{kind}.{r}.imm", x, number) if is_immediate else b(f"{kind}.{r}", x, b.register(amount))
     return extended(b, shifted, dtype) if kind == "lsl" else shifted
 
 
@@ -171,8 +156,8 @@ def _on_floats(b: Arm64Builder, name: str, dtype: DType, *args: SSAValue) -> Sca
     return None
 
 
-def floor_divide(b: Arm64Builder, value: Scalar, divisor: int, *, remainder: bool, natural: bool = False) -> Scalar:
-    """`natural` promises that the index is not negative."""
+def divide_by(b: Arm64Builder, value: Scalar, divisor: int, *, remainder: bool = False) -> Scalar:
+    """An index that is not negative, by a constant. What is negative gives no more than 0 for a power of two."""
     if (number := known(value)) is not None:
         return Sum({}, number % divisor if remainder else number // divisor)
     if divisor == 1:
@@ -180,9 +165,7 @@ def floor_divide(b: Arm64Builder, value: Scalar, divisor: int, *, remainder: boo
     x, log = b.register(value), (divisor - 1).bit_length()
     if divisor.bit_count() == 1:
         return b("and.x.imm", x, divisor - 1) if remainder else b("asr.x.imm", x, log)
-    size = x if natural else b("eor.x.asr", x, x, 63)  # the quotient of a negative number is ~(~x / divisor)
-    quotient = b("lsr.x.imm", b("umulh.x", size, b.integer(-(-(1 << 63 + log) // divisor))), log - 1)
-    quotient = quotient if natural else b("eor.x.asr", quotient, x, 63)
+    quotient = b("lsr.x.imm", b("umulh.x", x, b.integer(-(-(1 << 63 + log) // divisor))), log - 1)
     return b("msub.x", quotient, b.integer(divisor), x) if remainder else quotient
 
 

@@ -144,12 +144,8 @@ def _on_floats(b: Arm64Builder, name: str, dtype: DType, *args: Vector) -> Vecto
     return None
 
 
-def floor_divide(b: Arm64Builder, x: Vector, divisor: int, *, remainder: bool) -> Vector:
-    if divisor > 1 and divisor.bit_count() == 1:
-        if remainder:
-            return each(b, "and.16b", x, _like(b, x, divisor - 1))
-        return each(b, "sshr.T", x, divisor.bit_length() - 1)
-    return _by_lane(b, [x], INDEX, INDEX, lambda lane: scalars.floor_divide(b, lane, divisor, remainder=remainder))
+def divide_by(b: Arm64Builder, x: Vector, divisor: int, *, remainder: bool) -> Vector:
+    return _by_lane(b, [x], INDEX, INDEX, lambda lane: scalars.divide_by(b, lane, divisor, remainder=remainder))
 
 
 def cast(b: Arm64Builder, x: Vector, source: DType, target: DType) -> Vector | None:

@@ -27,6 +27,7 @@ from irkit.core.signature import LAUNCH
 from irkit.dialects import uop
 from irkit.dialects.types import I8, I64
 from irkit.lowering.stopping import make_loops_stoppable
+from irkit.lowering.legalize import legalize
 from irkit.lowering.uop_to_llvm.builder import POINTER
 from irkit.lowering.uop_to_llvm.functions import FunctionLowering
 from irkit.passes.set_target import target_of
@@ -57,6 +58,7 @@ class UopToLlvm(ModulePass):
 
     def apply(self, ctx: Context, op: builtin.ModuleOp) -> None:
         require_uop(op)
+        legalize(op)
         make_loops_stoppable(op)
         machine, b = target_of(op), Builder(op.body.block)
         launches = Launches(op, machine)

@@ -1,4 +1,4 @@
-"""Scalar operations in LLVM's terms. Where LLVM leaves a case undefined, irkit's numeric rules fill it in."""
+"""Scalar operations in LLVM's terms. `legalize` has guarded the cases that LLVM leaves undefined."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
-from irkit.dialects.types import BOOL, F16, F32, I16, I32, DType, dtype_of, integer, lanes_of, vector
+from irkit.dialects.types import BOOL, F16, F32, I16, I32, DType, dtype_of, integer, lanes_of
 from irkit.lowering.uop_to_llvm.builder import LlvmBuilder, in_registers
 
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fneg"}
@@ -39,30 +39,11 @@ def apply(b: LlvmBuilder, name: str, dtype: DType, args: Sequence[SSAValue], kno
             return b.intrinsic("ctpop", args)
         case "abs" | "clz":
             return b.intrinsic("abs" if name == "abs" else "ctlz", [x, b.constant(False, BOOL)])
-        case "shl" | "shr":
-            return _shift(b, "shl" if name == "shl" else "ashr" if sign == "s" else "lshr", x, args[1], known[1])
-    return _divide(b, name, sign, x, args[1], known[1])
-
-
-def _shift(b: LlvmBuilder, kind: str, x: SSAValue, amount: SSAValue, known: int | None) -> SSAValue:
-    bits = dtype_of(x).bits
-    if known is not None and 0 <= known < bits:
-        return b.value(kind, [x, amount])
-    if kind == "ashr":
-        return b.value(kind, [x, b.intrinsic("umin", [amount, b.like(x, bits - 1)])])
-    return b.select(b.compare("ult", amount, b.like(x, bits)), b.value(kind, [x, amount]), b.like(x, 0))
-
-
-def _divide(b: LlvmBuilder, name: str, sign: str, x: SSAValue, divisor: SSAValue, known: int | None) -> SSAValue:
-    """The two divisors that can trap become 1, which already gives the right answer for the least integer over -1."""
-    if known not in (None, 0, -1):
-        return b.value(sign + name, [x, divisor])
-    traps = by_zero = b.compare("eq", divisor, b.like(x, 0))
-    if sign == "s":
-        overflow = [b.compare("eq", x, b.like(x, dtype_of(x).limits[0])), b.compare("eq", divisor, b.like(x, -1))]
-        traps = b.value("or", [by_zero, b.value("and", overflow)])
-    result = b.value(sign + name, [x, b.select(traps, b.like(x, 1), divisor)])
-    return b.select(by_zero, b.like(x, -1) if name == "div" else x, result)
+        case "shl":
+            return b.value(name, args)
+        case "shr":
+            return b.value("ashr" if sign == "s" else "lshr", args)
+    return b.value(sign + name, args)
 
 
 def _on_floats(b: LlvmBuilder, name: str, args: Sequence[SSAValue], known: Sequence[Any]) -> SSAValue | None:
@@ -104,17 +85,10 @@ def scale(b: LlvmBuilder, x: SSAValue, exponent: SSAValue) -> SSAValue:
         for start in range(0, lanes, full):
             part = scale(b, *(b.shuffle(v, v, [min(start + n, lanes - 1) for n in range(full)]) for v in (x, exponent)))
             spread = b.shuffle(part, part, [n % full for n in range(lanes)])
-            result = b.shuffle(result, spread, [n + lanes * (start <= n < start + full) for n in range(lanes)])
+            result = b.shuffle(result, spread, [n + lanes if start <= n < start + full else n for n in range(lanes)])
         return result
     name, current_rounding = f"x86.avx512.mask.scalef.p{'s' if dtype is F32 else 'd'}.512", b.constant(4, I32)
     return b.intrinsic(name, [x, exponent, x, b.constant(-1, integer(full)), current_rounding])
-
-
-def floor_divide(b: LlvmBuilder, x: SSAValue, divisor: int) -> SSAValue:
-    if divisor.bit_count() == 1:
-        return b.value("ashr", [x, b.like(x, divisor.bit_length() - 1)])
-    sign = b.value("ashr", [x, b.like(x, 63)])  # the quotient of a negative number is ~(~x / divisor)
-    return b.value("xor", [b.value("udiv", [b.value("xor", [x, sign]), b.like(x, divisor)]), sign])
 
 
 def cast(b: LlvmBuilder, x: SSAValue, source: DType, target: DType) -> SSAValue | None:
@@ -126,7 +100,7 @@ def cast(b: LlvmBuilder, x: SSAValue, source: DType, target: DType) -> SSAValue 
     if target is BOOL:
         return b.compare("une" if source.kind == "f" else "ne", x, b.like(x, 0))
     if source.kind == "f" and target.kind != "f":
-        return _saturate(b, x, target)
+        return b.convert("fptosi" if target.kind == "i" else "fptoui", x, to)
     if source.kind != "f" and target.kind == "f":
         return b.convert("sitofp" if source.kind == "i" else "uitofp", x, to)
     if source.bits == target.bits:
@@ -134,12 +108,3 @@ def cast(b: LlvmBuilder, x: SSAValue, source: DType, target: DType) -> SSAValue 
     if source.kind == "f":
         return b.convert("fpext" if source.bits < target.bits else "fptrunc", x, to)
     return b.convert("trunc" if source.bits > target.bits else "sext" if source.kind == "i" else "zext", x, to)
-
-
-def _saturate(b: LlvmBuilder, x: SSAValue, target: DType) -> SSAValue:
-    """LLVM's own saturating conversion takes vectors apart."""
-    (lowest, highest), lanes = target.limits, lanes_of(x)
-    result = b.value("fptosi" if target.kind == "i" else "fptoui", [x], vector(in_registers(target), lanes))
-    result = b.select(b.compare("oge", x, b.like(x, float(highest + 1))), b.constant(highest, target, lanes), result)
-    result = b.select(b.compare("ole", x, b.like(x, float(lowest))), b.constant(lowest, target, lanes), result)
-    return b.select(b.compare("uno", x, x), b.like(result, 0), result)

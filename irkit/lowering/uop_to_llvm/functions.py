@@ -33,8 +33,8 @@ class FunctionLowering:
 
     def __init__(self, definition: uop.Definition, launches: Launches, machine: Machine) -> None:
         self.definition, self.launches, self.machine = definition, launches, machine
-        is_kernel = isinstance(definition, uop.Kernel)
-        self.region = Region(entry := Block(arg_types=[POINTER, POINTER, I64.type][: 2 + is_kernel]))
+        types = [POINTER, POINTER, I64.type] if isinstance(definition, uop.Kernel) else [POINTER, POINTER]
+        self.region = Region(entry := Block(arg_types=types))
         self.b, self.values = LlvmBuilder(entry, definition.location), dict[SSAValue, SSAValue]()
         self.pointers, self.addresses = Pointers(definition), dict[tuple[SSAValue, SSAValue], SSAValue]()
         self.slots: SSAValue | None = None
@@ -110,13 +110,7 @@ class FunctionLowering:
 
     @lower.register
     def _(self, op: uop.IndexDivision, x: SSAValue) -> SSAValue:
-        b, divisor = self.b, op.by.data
-        if isinstance(op, uop.Mod) and divisor.bit_count() == 1:
-            return b.value("and", [x, b.like(x, divisor - 1)])
-        quotient = arithmetic.floor_divide(b, x, divisor)
-        return (
-            b.value("sub", [x, b.value("mul", [quotient, b.like(x, divisor)])]) if isinstance(op, uop.Mod) else quotient
-        )
+        return self.b.value("urem" if isinstance(op, uop.Mod) else "udiv", [x, self.b.like(x, op.by.data)])
 
     @lower.register
     def _(self, op: uop.Splat, x: SSAValue) -> SSAValue:

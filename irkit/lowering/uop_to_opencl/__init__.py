@@ -29,6 +29,7 @@ from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import Machine
 from irkit.dialects import opencl, uop
 from irkit.dialects.types import F64, dtype_of
+from irkit.lowering.legalize import legalize
 from irkit.lowering.uop_to_opencl.kernels import KernelLowering
 from irkit.passes.dce import remove_dead_ops
 from irkit.passes.set_target import target_of
@@ -55,6 +56,7 @@ class UopToOpenCL(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         require_uop(op)
+        legalize(op)
         for kernel in list(op.ops):
             if isinstance(kernel, uop.Kernel):
                 _check(kernel, target_of(op))

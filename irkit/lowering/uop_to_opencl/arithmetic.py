@@ -1,4 +1,4 @@
-"""Scalar operations in C's terms. Where C leaves a case undefined, irkit's numeric rules fill it in.
+"""Scalar operations in C's terms. `legalize` has guarded the cases that C leaves undefined, but for overflow.
 
 A boolean is an `int`: 1 or 0 alone, and -1 or 0 in a vector, as OpenCL's comparisons give them.
 """
@@ -77,8 +77,6 @@ def _on_integers(b: CBuilder, name: str, dtype: DType, args: Sequence[SSAValue])
     match name:
         case "add" | "sub" | "mul" | "neg":
             return _on_indices(b, name, args) if dtype is INDEX else _wrapping(b, name, *args)
-        case "and" | "or" | "xor" | "not":
-            return b.operator(name, *args)
         case "min" | "max":
             return b.call(name, *args)
         case "abs":
@@ -86,31 +84,9 @@ def _on_integers(b: CBuilder, name: str, dtype: DType, args: Sequence[SSAValue])
         case "popcnt" | "clz":
             own_bits = _unsigned(b, b.convert(x, integer(dtype.bits)))
             return b.convert(b.call("popcount" if name == "popcnt" else name, own_bits), dtype_of(x))
-        case "shl" | "shr":
-            return _shift(b, name, x, args[1], dtype.bits)
-    return _divide(b, name, x, args[1])
-
-
-def _shift(b: CBuilder, name: str, x: SSAValue, amount: SSAValue, bits: int) -> SSAValue:
-    """OpenCL takes the amount modulo the width."""
-    inside, size = splat_of(amount) in range(bits), _unsigned(b, amount)
-    if name == "shr" and dtype_of(x).kind == "i":
-        most = b.reinterpret(b.call("min", size, b.like(size, bits - 1)), dtype_of(x))
-        return b.operator(name, x, amount if inside else most)
-    shifted = _wrapping(b, name, x, amount)
-    return shifted if inside else b.choose(b.operator("lt", size, bits), shifted, b.like(x, 0))
-
-
-def _divide(b: CBuilder, name: str, x: SSAValue, divisor: SSAValue) -> SSAValue:
-    """The two divisors that can trap become 1, which already gives the right answer for the least integer over -1."""
-    if splat_of(divisor) not in (None, 0, -1):
-        return b.operator(name, x, divisor)
-    traps = by_zero = b.operator("eq", divisor, 0)
-    if dtype_of(x).kind == "i":
-        overflows = b.operator("and", b.operator("eq", x, dtype_of(x).limits[0]), b.operator("eq", divisor, -1))
-        traps = b.operator("or", by_zero, overflows)
-    result = b.operator(name, x, b.choose(traps, b.like(x, 1), divisor))
-    return b.choose(by_zero, b.operator("not", b.like(x, 0)) if name == "div" else x, result)
+        case "shl":
+            return _wrapping(b, name, *args)
+    return b.operator(name, *args)
 
 
 def _on_floats(b: CBuilder, name: str, args: Sequence[SSAValue]) -> SSAValue | None:
@@ -119,7 +95,8 @@ def _on_floats(b: CBuilder, name: str, args: Sequence[SSAValue]) -> SSAValue | N
     if name in _FLOAT_BUILTINS:
         return b.call(_FLOAT_BUILTINS[name], *args)
     if name == "ldexp":
-        return b.call(name, args[0], _saturate(b, args[1], I32))
+        power = b.choose(b.operator("eq", args[1], args[1]), args[1], b.like(args[1], 0))  # NaN has no integer
+        return b.call(name, args[0], b.convert(power, I32))
     if name not in ("max", "min"):
         return None
     (x, y), (beats, loses) = args, ("gt", "le") if name == "max" else ("lt", "ge")  # `fmax` would drop a NaN
@@ -130,17 +107,6 @@ def _on_floats(b: CBuilder, name: str, args: Sequence[SSAValue]) -> SSAValue | N
     return chosen if plain[0] else b.choose(b.operator("ne", x, x), x, chosen)
 
 
-def floor_divide(b: CBuilder, name: str, x: SSAValue, divisor: int, *, may_be_negative: bool) -> SSAValue:
-    """`name` is `div` or `rem`."""
-    if divisor.bit_count() == 1:
-        return b.operator("shr", x, divisor.bit_length() - 1) if name == "div" else b.operator("and", x, divisor - 1)
-    if not may_be_negative:
-        return b.operator(name, x, divisor)
-    sign = b.operator("shr", x, dtype_of(x).bits - 1)  # the quotient of a negative number is ~(~x / divisor)
-    quotient = b.operator("xor", b.operator("div", b.operator("xor", x, sign), divisor), sign)
-    return quotient if name == "div" else b.operator("sub", x, b.operator("mul", quotient, divisor))
-
-
 def cast(b: CBuilder, x: SSAValue, source: DType, target: DType) -> SSAValue | None:
     """An index goes by the name of the integer that holds it."""
     if source is target:
@@ -149,8 +115,6 @@ def cast(b: CBuilder, x: SSAValue, source: DType, target: DType) -> SSAValue | N
         return _through_half(b, x, U16 if target is F16 else F32) if {source, target} == {F16, F32} else None
     if target is BOOL:
         return apply(b, "ne", source, [x, b.like(x, 0)])
-    if source.kind == "f" and target.kind != "f":
-        return _saturate(b, x, target)
     return b.convert(_as_number(b, x) if source is BOOL else x, target)
 
 
@@ -159,12 +123,3 @@ def _through_half(b: CBuilder, x: SSAValue, target: DType) -> SSAValue:
     slot, first = b.value(opencl.Array, (), buffer(F16, (lanes_of(x),)), space="private"), b.constant(0, I32)
     b.create(opencl.Store, [slot, first, x])
     return b.value(opencl.Load, [slot, first], vector(target, lanes_of(x)))
-
-
-def _saturate(b: CBuilder, x: SSAValue, target: DType) -> SSAValue:
-    lowest, highest = target.limits
-    below, above = float(lowest), float(highest + 1)
-    inside = b.operator("and", b.operator("gt", x, below), b.operator("lt", x, above))
-    result = b.convert(b.choose(inside, x, b.like(x, 0)), target)
-    result = b.choose(b.operator("ge", x, above), b.like(result, highest), result)
-    return b.choose(b.operator("le", x, below), b.like(result, lowest), result)

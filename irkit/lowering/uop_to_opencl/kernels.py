@@ -17,7 +17,7 @@ from irkit.core.machine import Machine
 from irkit.core.ops import yielded
 from irkit.dialects import opencl, uop
 from irkit.dialects.scalar import CONVERSIONS, literal_of, scalar_name, splat_of
-from irkit.dialects.types import BOOL, F16, F32, F64, I32, I64, INDEX, U8, DType, dtype_of, info, lanes_of, vector
+from irkit.dialects.types import BOOL, F16, F32, I32, I64, INDEX, U8, DType, dtype_of, info, lanes_of, vector
 from irkit.lowering.unsupported import no_primitive, no_reduction
 from irkit.lowering.uop_to_opencl import accesses, arithmetic
 from irkit.lowering.uop_to_opencl.builder import CBuilder, Pieces, lanes_in, widths
@@ -129,11 +129,6 @@ class KernelLowering:
                 return args[0]
             source, target = (common if dtype is INDEX else dtype for dtype in (source, target))
             results = [arithmetic.cast(b, x, source, target) for x in args[0]]
-        elif name in ("div", "sqrt") and source is F32 and self.machine.lacks("exact-division"):
-            if self.machine.lacks("fp64"):
-                raise IrkitError.at(op, f"the device can round '{op.name}' correctly in neither f32 nor f64")
-            wide = [arithmetic.apply(b, name, F64, [b.convert(x, F64) for x in xs]) for xs in zip(*args)]
-            results = [x and b.convert(x, F32) for x in wide]  # f64 is wide enough for rounding twice to do no harm
         else:
             results = [arithmetic.apply(b, name, source, xs) for xs in zip(*args)]
         if None in results:
@@ -154,9 +149,9 @@ class KernelLowering:
 
     @lower.register
     def _(self, op: uop.IndexDivision) -> Pieces:
-        name, negative = "rem" if isinstance(op, uop.Mod) else "div", self.indices[op.input].lo < 0
+        name = "rem" if isinstance(op, uop.Mod) else "div"
         pieces = self.pieces(op.input, self.dtype(op.input) if op.by.data <= NARROW else I64)
-        return [arithmetic.floor_divide(self.b, name, x, op.by.data, may_be_negative=negative) for x in pieces]
+        return [self.b.operator(name, x, op.by.data) for x in pieces]
 
     @lower.register
     def _(self, op: uop.Splat) -> Pieces:

@@ -26,6 +26,7 @@ from irkit.core.builder import Builder, erase
 from irkit.core.diagnostics import IrkitError
 from irkit.core.verify import symbols
 from irkit.dialects import rdna3, uop
+from irkit.lowering.legalize import legalize
 from irkit.lowering.uop_to_rdna3.kernels import KernelLowering
 from irkit.passes.dce import remove_dead_ops
 from irkit.passes.set_target import target_of
@@ -55,6 +56,7 @@ class UopToRdna3(ModulePass):
         require_uop(op)
         if (arch := target_of(op).arch) != "amdgcn":
             raise IrkitError.at(op, f"the module is for {arch}; begin with 'set-target{{device=gfx1100}}'")
+        legalize(op, ["safe-division", "saturating-casts"])
         names = set(symbols(op))
         for kernel in [x for x in op.ops if isinstance(x, uop.Kernel)]:
             symbol = kernel.sym_name.data

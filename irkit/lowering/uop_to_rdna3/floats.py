@@ -112,7 +112,8 @@ def _from_integer(b: Rdna3Builder, x: Words, kind: str, target: DType) -> Words:
         return b.v(f"cvt_{target}_{kind}32", x)
     low, high = x[:1], x[1:]
     if target is F32:  # bits that an f64 cannot hold become one sticky bit, so that only the last step rounds
-        large = integers.compare(b, "ge", "u", word(b, "add", high, (kind == "i") << 21), 1 << 21 + (kind == "i"))
+        lowest = -(1 << 21) if kind == "i" else 0
+        large = integers.compare(b, "ge", "u", word(b, "add", high, -lowest), (1 << 21) - lowest)
         sticky = word(b, "or", low, word(b, "add", word(b, "and", low, 0x7FF), 0x7FF))
         low = b.select(large, word(b, "and", sticky, ~0x7FF), low)
     wide = Floats(b, F64)("fma", b.v(f"cvt_f64_{kind}32", high), 2.0**32, b.v("cvt_f64_u32", low))

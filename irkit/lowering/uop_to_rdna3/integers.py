@@ -11,7 +11,6 @@ from irkit.dialects.rdna3 import SCALAR, VECTOR
 from irkit.dialects.types import I32, I64, U32, U64, DType
 from irkit.lowering.uop_to_rdna3.builder import (
     ONES,
-    TRUE,
     Rdna3Builder,
     Words,
     block_taking,
@@ -104,12 +103,8 @@ def multiply(b: Rdna3Builder, x: Words, y: Words) -> Words:
 
 
 def _shift(b: Rdna3Builder, name: str, dtype: DType, x: Words, amount: Words) -> Words:
-    """Hardware takes the amount modulo the width. A narrow value has room above it, so 32 bits are right for it."""
-    name, bits, fixed = name if name == "shl" else f"shr_{dtype.kind}", 32 * len(x), known(amount)
-    inside = TRUE if fixed is not None and fixed < bits else compare(b, "lt", "u", amount, bits)
-    count = b.select(inside, amount[:1], (bits - 1,)) if name == "shr_i" else amount[:1]
-    shifted = b.v(_ON_WORDS[name][1].replace("32", "64"), count, x) if x[1:] else word(b, name, x, count)
-    return shifted if name == "shr_i" else b.select(inside, shifted, constant(0, len(x)))
+    name, count = name if name == "shl" else f"shr_{dtype.kind}", amount[:1]
+    return b.v(_ON_WORDS[name][1].replace("32", "64"), count, x) if x[1:] else word(b, name, x, count)
 
 
 def _sign(b: Rdna3Builder, x: Words) -> Words:
@@ -168,13 +163,9 @@ def _divide(b: Rdna3Builder, name: str, dtype: DType, x: Words, y: Words) -> Wor
     return quotient if known(y) else b.select(compare(b, "eq", "u", y, 0), (ONES,) * len(x), quotient)
 
 
-def floor_divide(b: Rdna3Builder, x: Words, divisor: int, *, modulo: bool, may_be_negative: bool) -> Words:
-    y = constant(divisor, len(x))
-    if divisor.bit_count() == 1:
-        low_bits, amount = constant(divisor - 1, len(x)), constant(divisor.bit_length() - 1, len(x))
-        return bitwise(b, "and", x, low_bits) if modulo else _shift(b, "shr", I32, x, amount)
-    sign = _sign(b, x) if may_be_negative else constant(0, len(x))  # a negative quotient is ~(~x / divisor)
-    quotient = bitwise(b, "xor", _quotient(b, bitwise(b, "xor", x, sign), y, small=True), sign)
+def divide_by(b: Rdna3Builder, x: Words, divisor: int, *, modulo: bool) -> Words:
+    """An index that is not negative, by a constant."""
+    quotient = _quotient(b, x, y := constant(divisor, len(x)), small=True)
     return add(b, x, multiply(b, quotient, y), "sub") if modulo else quotient
 
 
@@ -185,7 +176,8 @@ def _count_bits(b: Rdna3Builder, name: str, dtype: DType, x: Words) -> Words:
             count = b.v("bcnt_u32_b32", part, count)
         else:  # the instruction gives all ones for 0
             count = word(b, "min_u", b.v("clz_i32_u32", part), word(b, "add", count, 32) if n else 32)
-    return resize(b, word(b, "sub", count, max(0, 32 - dtype.bits) * (name == "clz")), len(x), "u")
+    padding = max(0, 32 - dtype.bits) if name == "clz" else 0
+    return resize(b, word(b, "sub", count, padding), len(x), "u")
 
 
 def apply(b: Rdna3Builder, name: str, dtype: DType, *args: Words) -> Words:

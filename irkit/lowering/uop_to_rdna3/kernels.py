@@ -13,12 +13,10 @@ from typing import Any
 from xdsl.ir import Block, SSAValue
 
 from irkit.analysis.uniformity import diverges, varying_values
-from irkit.core.builder import ops_within
 from irkit.core.ops import yielded
 from irkit.dialects import uop
 from irkit.dialects.rdna3 import SCALAR, VECTOR
-from irkit.dialects.scalar import cost
-from irkit.dialects.types import BOOL, INDEX, dtype_of, lanes_of
+from irkit.dialects.types import BOOL, dtype_of, lanes_of
 from irkit.lowering.uop_to_rdna3 import integers
 from irkit.lowering.uop_to_rdna3.builder import (
     TRUE,
@@ -30,18 +28,6 @@ from irkit.lowering.uop_to_rdna3.builder import (
 )
 from irkit.lowering.uop_to_rdna3.integers import resize, word
 from irkit.lowering.uop_to_rdna3.ops import NARROW, Lanes, OpLowering
-
-UNROLLED_COST = 256
-MOST_COPIES = 16
-
-
-def _copies(op: uop.For, trips: int) -> int:
-    """Of its body, to make in each turn. Only innermost loops are unrolled, and with no turns left over."""
-    ops = ops_within(op)
-    if any(isinstance(x, uop.For | uop.While) for x in ops):
-        return 1
-    each = sum(cost(x) * lanes_of(y) for x in ops for y in x.results if dtype_of(y) is not INDEX) + 4
-    return next(n for n in range(MOST_COPIES, 0, -1) if n == 1 or (trips % n == 0 and n * each <= UNROLLED_COST))
 
 
 class KernelLowering(OpLowering):
@@ -112,9 +98,10 @@ class KernelLowering(OpLowering):
     ) -> None:
         """Until no work-item passes the test. `start` holds the counter, if any, and `step` advances it."""
         b, like, divergent = self.b, op.results, diverges(op, self.varying)
-        shapes = [(SCALAR, 1)] * divergent + [(VECTOR, len(x)) for x in start] + self.shapes(like)
+        masks = [self.active] if divergent else []  # the work-items that are still in the loop
+        shapes = [(SCALAR, 1) for _ in masks] + [(VECTOR, len(x)) for x in start] + self.shapes(like)
         header, body, done = block_taking(shapes), Block(), Block()
-        with b.loop(header, [self.active] * divergent + start + self.flat(op.inits, like)) as carried:
+        with b.loop(header, masks + start + self.flat(op.inits, like)) as carried:
             running = carried.pop(0) if divergent else self.active
             counters, carried = carried[: len(start)], carried[len(start) :]
             running = b.both(running, test(running, carried, *counters))
@@ -123,7 +110,7 @@ class KernelLowering(OpLowering):
             self.bind(op.body.block.args, counters + carried)
             mask = running if divergent else self.active
             numbers = self.under(mask, op.body.block, like, carried if divergent else None)
-            b.jump(header, [running] * divergent + step(*counters) + numbers)
+            b.jump(header, ([running] if divergent else []) + step(*counters) + numbers)
         b.start(done)
         self.bind(like, carried)
 
@@ -141,26 +128,15 @@ class KernelLowering(OpLowering):
             return x
         return self.b.v("readfirstlane_b32", x)
 
-    def turns(self, op: uop.For, base: Words, steps: range, carried: Lanes) -> Lanes:
-        for step in steps:
-            self.sums.count(op.body.block.args[0], base, step)
-            self.bind(op.body.block.args, [word(self.b, "add", base, step), *carried])
-            carried = self.under(self.active, op.body.block, op.results)
-        return carried
-
     def count(self, op: uop.For) -> None:
         b, like, bounds = self.b, op.results, [self.uniform(op.lo), self.uniform(op.hi)]
-        size = max(*map(len, bounds), 1 + (op.step.data >= NARROW))
+        size = max(*map(len, bounds), 2 if op.step.data >= NARROW else 1)
         (lo, hi), step = (resize(b, x, size) for x in bounds), constant(op.step.data, size)
         if size > 1 or not is_scalar(lo, hi):
             test = lambda running, carried, counter: integers.compare(b, "lt", "i", counter, hi)  # noqa: E731
             return self.loop(op, [lo], test, lambda counter: [integers.add(b, counter, step)])
         shapes, inits, stride = self.shapes(like), self.flat(op.inits, like), op.step.data
         first, end = self.indices[op.lo], self.indices[op.hi]
-        trips = 0 if first.terms or end.terms else len(range(first.const, end.const, stride))
-        copies = _copies(op, trips) if trips else 1
-        if copies == trips:
-            return self.bind(like, self.turns(op, (0,), range(first.const, end.const, stride), inits))
         body, done, join = block_taking([(SCALAR, 1), *shapes]), Block(), None
         if first.hi >= end.lo:  # it may run no times
             join, entry = block_taking(shapes), Block()
@@ -169,8 +145,9 @@ class KernelLowering(OpLowering):
             b.start(entry)
         with b.scope():
             with b.loop(body, [lo, *inits]) as carried:
-                numbers = self.turns(op, carried[0], range(0, copies * stride, stride), carried[1:])
-                passed = b.passed(body, [counter := word(b, "add", carried[0], copies * stride), *numbers])
+                self.bind(op.body.block.args, carried)
+                numbers = self.under(self.active, op.body.block, like)
+                passed = b.passed(body, [counter := word(b, "add", carried[0], stride), *numbers])
                 b.branch(b.compare_scalars("lt", counter, hi), body, done, passed)
             b.start(done)
             if join:

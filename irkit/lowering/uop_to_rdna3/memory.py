@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import gcd
 from typing import Any, NamedTuple
@@ -10,9 +9,10 @@ from typing import Any, NamedTuple
 from xdsl.ir import SSAValue
 
 from irkit.analysis.indices import Indices
+from irkit.analysis.sums import MOST_TERMS, Sum, combined
 from irkit.dialects import uop
 from irkit.dialects.rdna3 import CLASSES, SCALAR, VECTOR
-from irkit.dialects.scalar import scalar_name, splat_of
+from irkit.dialects.scalar import scalar_name
 from irkit.dialects.types import DType
 from irkit.lowering.uop_to_rdna3.builder import FALSE, TRUE, Rdna3Builder, Words, constant, is_scalar, words_of
 from irkit.lowering.uop_to_rdna3.integers import word
@@ -20,7 +20,6 @@ from irkit.lowering.uop_to_rdna3.integers import word
 _REACH = {"global": 1 << 12, "scratch": 1 << 12, "ds": 1 << 16}
 """Of an instruction's offset. That of a global access may be as far below zero."""
 LARGEST_BUFFER = (1 << 32) - _REACH["global"]
-MOST_TERMS = 8
 
 
 class Buffer(NamedTuple):
@@ -40,17 +39,6 @@ class Term(NamedTuple):
     hi: int
 
 
-class Sum(NamedTuple):
-    terms: Mapping[Term, int]
-    """With their weights."""
-    constant: int
-
-    def plus(self, other: Sum, factor: int = 1) -> Sum:
-        terms = Counter(self.terms)
-        terms.update({x: weight * factor for x, weight in other.terms.items()})
-        return Sum({x: weight for x, weight in terms.items() if weight}, self.constant + other.constant * factor)
-
-
 class Element(NamedTuple):
     at: Sum
     mask: Words
@@ -63,13 +51,6 @@ class Sums:
 
     def __init__(self, indices: Indices, values: Mapping[SSAValue, Sequence[Words]]) -> None:
         self.indices, self.values, self.known = indices, values, dict[tuple[SSAValue, int], Sum]()
-        self.counters: dict[SSAValue, Sum] = {}
-
-    def count(self, counter: SSAValue, base: Words, step: int) -> None:
-        """Begins another copy of an unrolled loop's body."""
-        bounds = self.indices[counter]
-        self.counters[counter] = Sum({} if base == (0,) else {Term(base[0], bounds.lo, bounds.hi): 1}, step)
-        self.known.clear()
 
     def of(self, value: SSAValue, lane: int, depth: int = 0) -> Sum:
         if (value, lane) not in self.known:
@@ -83,16 +64,12 @@ class Sums:
 
     def _parts(self, value: SSAValue, lane: int, depth: int) -> Sum | None:
         op: Any = value.owner
-        if value in self.counters:
-            return self.counters[value]
         if isinstance(op, uop.Constant):
             return Sum({}, int(op.array.flat[lane]))
         if isinstance(op, uop.Splat):
             return self.of(op.input, 0, depth)
-        if (name := scalar_name(value)) in ("add", "sub"):
-            return self.of(op.inputs[0], lane, depth).plus(self.of(op.inputs[1], lane, depth), (name == "add") or -1)
-        if name == "mul" and (factor := splat_of(op.inputs[1])) is not None:
-            return Sum({}, 0).plus(self.of(op.inputs[0], lane, depth), factor)
+        if (name := scalar_name(value)) in ("add", "sub", "mul"):
+            return combined(name, *(self.of(x, lane, depth) for x in op.inputs))
         return None
 
 
@@ -109,10 +86,11 @@ def _address(b: Rdna3Builder, buffer: Buffer, at: Sum, least: int) -> tuple[Word
             total = b.v("mad_i32_i24", x, weight, total)
         else:
             total = word(b, "add", total, word(b, "mul", x, weight))
-    fixed = buffer.start + at.constant * scale
+    fixed = buffer.start + at.const * scale
     least = max(least, sum(min(weight * x.lo, weight * x.hi) for x, weight in at.terms.items()))
-    least = fixed + scale * min(0, least) * (buffer.space != "ds")
-    offset = least % reach if least >= 0 else -(-least % reach) * (buffer.space == "global")
+    least = fixed if buffer.space == "ds" else fixed + scale * min(0, least)
+    below_zero = -(-least % reach) if buffer.space == "global" else 0
+    offset = least % reach if least >= 0 else below_zero
     with b.in_place():  # there may be many of these, and each would take a register all round its loop
         return word(b, "add", total, fixed - offset), offset
 
@@ -122,9 +100,9 @@ def _runs(buffer: Buffer, elements: Sequence[Element]) -> Iterator[slice]:
     n, size = 0, buffer.dtype.bytes
     while n < len(elements):
         at, mask, _ = elements[n]
-        aligned = gcd(16, size * gcd(at.constant, *at.terms.values()))
+        aligned = gcd(16, size * gcd(at.const, *at.terms.values()))
         count = (aligned if buffer.space == "ds" or aligned < 4 or size < 4 else 16) // size
-        while [x[:2] for x in elements[n : n + count]] != [(at.plus(Sum({}, m)), mask) for m in range(count)]:
+        while [x[:2] for x in elements[n : n + count]] != [(at.plus(m), mask) for m in range(count)]:
             count //= 2
         yield slice(n, n := n + count)
 

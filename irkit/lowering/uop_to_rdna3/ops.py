@@ -139,9 +139,9 @@ class OpLowering:
 
     @lower.register
     def _(self, op: uop.IndexDivision) -> Lanes:
-        size, negative = max(self.size(op.input), 1 + (op.by.data > NARROW)), self.indices[op.input].lo < 0
+        size = 2 if op.by.data > NARROW else self.size(op.input)
         lanes, modulo = [resize(self.b, x, size) for x in self.values[op.input]], isinstance(op, uop.Mod)
-        return [integers.floor_divide(self.b, x, op.by.data, modulo=modulo, may_be_negative=negative) for x in lanes]
+        return [integers.divide_by(self.b, x, op.by.data, modulo=modulo) for x in lanes]
 
     @lower.register
     def _(self, op: uop.Splat) -> Lanes:
@@ -187,16 +187,15 @@ class OpLowering:
 
     @lower.register
     def _(self, op: uop.Alloc) -> None:
-        if op.result not in self.buffers:  # the copies of an unrolled loop share it
-            space = "ds" if op.space.data == "local" else "scratch"
-            self.buffers[op.result] = Buffer(space, dtype_of(op.result), start=self.used[space])
-            self.used[space] += -(-bytes_of(op.result) // 16) * 16
+        space = "ds" if op.space.data == "local" else "scratch"
+        self.buffers[op.result] = Buffer(space, dtype_of(op.result), start=self.used[space])
+        self.used[space] += -(-bytes_of(op.result) // 16) * 16
 
     def place(self, op: uop.Load | uop.Store, count: int) -> tuple[Buffer, list[Element]]:
         masks = [self.b.both(self.active, x) for x in self.values[op.masking[0]]] if op.masking else [self.active]
         sums = [self.sums.of(op.index, n) for n in range(lanes_of(op.index))]
-        least = [self.indices[op.index].lo - x.constant for x in sums]
-        sums += [sums[0].plus(memory.Sum({}, n)) for n in range(len(sums), count)]
+        least = [self.indices[op.index].lo - x.const for x in sums]
+        sums += [sums[0].plus(n) for n in range(len(sums), count)]
         elements = [Element(x, masks[n % len(masks)], least[n % len(least)]) for n, x in enumerate(sums)]
         return self.buffers[op.buffer], elements
 

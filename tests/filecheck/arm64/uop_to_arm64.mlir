@@ -1,4 +1,4 @@
-// RUN: irkit-opt %s -p 'set-target{cpu=neon},uop-to-arm64' --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: irkit-opt %s -p 'set-target{cpu=neon},unroll,uop-to-arm64' --split-input-file --verify-diagnostics | FileCheck %s
 // RUN: not irkit-opt %s -p 'set-target{cpu=avx2},uop-to-arm64' 2>&1 | FileCheck %s --check-prefix=X86
 
 // X86: error: the module is for x86_64; begin with 'set-target{cpu=neon}'

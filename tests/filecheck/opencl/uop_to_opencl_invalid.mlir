@@ -17,13 +17,3 @@ module attributes {irkit.target = #irkit.target<triple = "spir64", features = ""
   // expected-error @below {{the device has no images}}
   uop.kernel @k(%x: memref<3x8xf32>) attributes {images = #irkit.ints<[0]>} {}
 }
-
-// -----
-
-module attributes {irkit.target = #irkit.target<triple = "spir64", features = "", vector_bits = 128, registers = 64,
-    l1 = 1024, l2 = 1024, threads = 1, group_size = 64, local_bytes = 1024>} {
-  uop.kernel @k(%x: f32) {
-    // expected-error @below {{the device can round 'uop.sqrt' correctly in neither f32 nor f64}}
-    %0 = uop.sqrt %x : f32
-  }
-}
