@@ -15,7 +15,7 @@ from pathlib import Path
 from workloads import RACE
 
 from irkit.backends.opencl.text import kernels_by_name, print_opencl
-from irkit.backends.rdna3.aot import EmulatedProgram
+from irkit.backends.rdna3.aot import Launchable, build_program
 from irkit.backends.rdna3.report import occupancy
 from irkit.builtin import default_registry
 from irkit.core.passes import build_pipeline, run_pipeline
@@ -66,18 +66,18 @@ def programs(text):
     """Ours, and the same host code with LLVM's kernels."""
     module = lowered(parse_module(default_registry().context(), text), "set-target{device=gfx1100},lower-to-uop")
     native, source = lowered(module, "lower-to-rdna3"), lowered(module, "lower-to-opencl")
-    ours, theirs = EmulatedProgram(native), EmulatedProgram(native)
+    ours, theirs = build_program(native), build_program(native)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "k.cl").write_text(library() + print_opencl(source))
         subprocess.run(CLANG, shell=True, cwd=folder, check=True)
         theirs.device.code_object = Path(folder, "k.hsaco").read_bytes()
-    theirs.device.kernels = {op.sym_name.data: (op, name) for name, op in kernels_by_name(source).items()}
+    theirs.device.kernels = {op.sym_name.data: Launchable.of(op, name) for name, op in kernels_by_name(source).items()}
     return ours, theirs
 
 
 def lowest_occupancy(device):
-    kernels = [(read_kernel(device.code_object, name), op) for op, name in device.kernels.values()]
-    return min(occupancy(kernel.vgprs, kernel.lds_bytes, prod(op.local.data)) for kernel, op in kernels)
+    kernels = [(read_kernel(device.code_object, x.name), x) for x in device.kernels.values()]
+    return min(occupancy(kernel.vgprs, kernel.lds_bytes, prod(x.local)) for kernel, x in kernels)
 
 
 def main(names):

@@ -28,6 +28,9 @@ DIALECTS = {
 PASSES = {
     "stablehlo-to-tn": "irkit.lowering.stablehlo:StablehloToTn",
     "set-target": "irkit.passes.set_target:SetTarget",
+    "mark-arguments": "irkit.passes.mark_arguments:MarkArguments",
+    "separate-constants": "irkit.lowering.constants:SeparateConstants",
+    "tune": "irkit.frontend.tune_pass:Tune",
     "canonicalize": "irkit.passes.canonicalize:Canonicalizer",
     "cse": "irkit.passes.cse:CSE",
     "dce": "irkit.passes.dce:DCE",
@@ -48,6 +51,7 @@ PASSES = {
     "simplify-index": "irkit.passes.simplify_index:SimplifyIndex",
     "expand-math": "irkit.passes.math:ExpandMath",
     "licm": "irkit.passes.licm:Licm",
+    "scalarize": "irkit.passes.scalarize:Scalarize",
     "unroll": "irkit.passes.unroll:Unroll",
     "strength-reduce": "irkit.passes.strength_reduce:StrengthReduce",
     "legalize": "irkit.lowering.legalize:Legalize",
@@ -73,11 +77,14 @@ PASSES = {
 
 PIPELINES = {
     "lower-to-interp": ["stablehlo-to-tn"],
-    "lower-to-kern": ["stablehlo-to-tn", "canonicalize", "cse", "split-reductions", "pack-weights", "reorder", "fuse"],
+    "lower-to-kern": [
+        *("stablehlo-to-tn", "canonicalize", "cse", "separate-constants"),
+        *("split-reductions", "pack-weights", "reorder", "fuse"),
+    ],
     "lower-to-uop": [
         *("lower-to-kern", "schedule", "lower-serial", "plan-memory", "linearize", "insert-barriers"),
         *("inline-launches", "promote-buffers", "count-loops"),
-        *("simplify-index", "expand-math", "licm", "dce"),
+        *("simplify-index", "expand-math", "scalarize", "licm", "dce"),
     ],
     "lower-to-llvm": ["set-target", "lower-to-uop", "prefetch", "legalize", "uop-to-llvm"],
     "lower-to-opencl": ["set-target{default=opencl}", "lower-to-uop", "legalize", "fit-device", "cse", "uop-to-opencl"],
@@ -99,21 +106,10 @@ TARGETS = {
     "llvm": "irkit.backends.llvm:TARGET",
     "opencl": "irkit.backends.opencl:TARGET",
     "arm64": "irkit.backends.arm64:TARGET",
-    "rdna3": "irkit.backends.rdna3.aot:TARGET",
+    "rdna3": "irkit.backends.rdna3.target:TARGET",
 }
 
-EMITTERS = {
-    "mlir": "irkit.core.text:print_ir",
-    "llvm": "irkit.backends.llvm.text:print_llvm",
-    "opencl": "irkit.backends.opencl.text:print_opencl",
-    "asm": "irkit.backends.aot:emit_assembly",
-    "obj": "irkit.backends.aot:emit_object",
-    "header": "irkit.backends.aot:emit_header",
-    "dot": "irkit.analysis.dataflow:print_dot",
-    "pool": "irkit.backends.llvm.aot:emit_pool",
-    "report": "irkit.backends.aot:emit_report",
-    "report-json": "irkit.backends.aot:emit_json_report",
-}
+EMITTERS = {"mlir": "irkit.core.text:print_ir", "dot": "irkit.analysis.dataflow:print_dot"}
 
 
 def register(registry: Registry) -> None:

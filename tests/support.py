@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region, SSAValue
 
 import irkit
+from irkit.backends.targets import emitter
 from irkit.builtin import default_registry
 from irkit.core.passes import build_pipeline, run_pipeline
 from irkit.core.text import parse_module
@@ -13,6 +14,8 @@ from irkit.core.verify import verify
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import F32, DType, tensor
 from irkit.frontend.checking import first_difference, seeded_inputs
+
+emit_assembly, emit_object = (emitter(default_registry(), format) for format in ("asm", "obj"))
 
 
 def build(body, *arguments):

@@ -5,10 +5,10 @@ import subprocess
 import numpy as np
 import pytest
 from programs import dense, softmax
-from support import build, lower
+from support import build, emit_assembly, emit_object, lower
 
 import irkit
-from irkit.backends.aot import emit_assembly, emit_header, emit_object
+from irkit.backends.aot import emit_header
 from irkit.backends.llvm.aot import emit_pool
 from irkit.core.text import print_ir
 from irkit.frontend.checking import first_difference, seeded_inputs

@@ -258,7 +258,7 @@ def test_constant_arguments(target, rows, bound):
 def test_constant_weights_are_packed_once():
     module = build(lambda b, x, w: b.dot(x, w, ([1], [0])), (64, 128), (128, 512))
     program = irkit.compile(module, constants={1: np.ones((128, 512), "f4")}, tune=1e-9)
-    [kernel] = [op for op in lower(program.tuned_ir).ops if isinstance(op, kern.Kernel)]
+    [kernel] = [op for op in lower(program.tuned_ir).ops if isinstance(op, kern.Kernel) and op.schedule]
     assert not any(plan.site for plan in kernel.schedule.data)
 
 

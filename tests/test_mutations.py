@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory
 
 import pytest
 import workloads
-from support import lower
+from support import emit_assembly, lower
 from test_stablehlo import BATCH_NORM, TUPLES
 
 from irkit import IrkitError
-from irkit.backends.aot import emit_assembly
+from irkit.backends.targets import emitter
 from irkit.builtin import PIPELINES, default_registry
 from irkit.core.passes import build_pipeline
 from irkit.core.text import print_ir
@@ -108,7 +108,7 @@ def ir(rng):
     target = "arm64" if "arm64." in text else rng.choice(["llvm", "llvm", "arm64", "opencl"])
     machine = "set-target{device=gpu}," * (target == "opencl")
     module = lower(module, f"{machine}lower-to-{target}")
-    default_registry().emitters["opencl"](module) if target == "opencl" else emit_assembly(module)
+    emitter(default_registry(), "opencl" if target == "opencl" else "asm")(module)
 
 
 def pipelines(rng):

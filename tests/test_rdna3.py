@@ -16,9 +16,8 @@ from programs import attention, dense, softmax
 from support import assert_same_results, build, lower
 
 import irkit
-from irkit.backends.aot import emit_assembly, emit_object
 from irkit.backends.rdna3 import EmulationError
-from irkit.backends.rdna3.aot import EmulatedProgram
+from irkit.backends.rdna3.aot import build_program, emit_assembly, emit_object
 from irkit.core.text import print_ir
 from irkit.dialects.types import BF16, BOOL, DTYPES, F16, F32, F64, I8, I64
 
@@ -148,7 +147,7 @@ def test_public_programs(shared):
 @pytest.mark.parametrize("wait", ["vmcnt", "lgkmcnt", "depctr"])
 def test_the_waits_are_needed(wait):
     lines = print_ir(lower(MODULES["softmax"], "lower-to-rdna3")).splitlines()
-    program = EmulatedProgram(lower("\n".join(line for line in lines if wait not in line)))
+    program = build_program(lower("\n".join(line for line in lines if wait not in line)))
     with pytest.raises(EmulationError, match=wait):
         program(np.ones((7, 131), "f4"))
 

@@ -1,8 +1,7 @@
-"""Ahead-of-time output, by whichever back end made the module's functions: assembly, an object, and a C header."""
+"""What callers need to know of a CPU's machine code, whichever back end made it: for the runtime, and as a C header."""
 
 from __future__ import annotations
 
-import pkgutil
 import re
 from collections.abc import Callable
 from typing import Any
@@ -17,44 +16,7 @@ from irkit.core.diagnostics import IrkitError
 from irkit.core.signature import ArrayType, Signature
 from irkit.core.verify import symbols
 
-BACK_ENDS = {
-    "llvm": "irkit.backends.llvm.aot",
-    "arm64": "irkit.backends.arm64.aot",
-    "rdna3": "irkit.backends.rdna3.aot",
-}
-"""For each machine dialect, a module with `emit_assembly` and `emit_object`."""
-
 _C_TYPES = {"bool": "uint8_t", "float32": "float", "float64": "double", "float16": "uint16_t", "bfloat16": "uint16_t"}
-
-
-def _back_end(module: ModuleOp) -> Any:
-    """It is the back end's business to refuse ops of other dialects."""
-    dialect = next((op.dialect_name() for op in module.ops if op.dialect_name() in BACK_ENDS), None)
-    if not dialect and (first := module.body.block.first_op):
-        choices = " or ".join(f"'lower-to-{name}'" for name in BACK_ENDS)
-        raise IrkitError.at(first, f"'{first.name}' is not machine code; run {choices} first")
-    return pkgutil.resolve_name(BACK_ENDS[dialect or "llvm"])
-
-
-def emit_assembly(module: ModuleOp) -> str:
-    return _back_end(module).emit_assembly(module)
-
-
-def emit_object(module: ModuleOp) -> bytes:
-    return _back_end(module).emit_object(module)
-
-
-def _reporter(module: ModuleOp) -> Any:
-    is_rdna3 = any(op.dialect_name() == "rdna3" for op in module.ops)
-    return pkgutil.resolve_name(f"irkit.backends.{'rdna3' if is_rdna3 else 'arm64'}.report")
-
-
-def emit_report(module: ModuleOp) -> str:
-    return _reporter(module).print_report(module)
-
-
-def emit_json_report(module: ModuleOp) -> str:
-    return _reporter(module).print_json(module)
 
 
 def programs_in(module: ModuleOp) -> dict[str, Any]:

@@ -9,11 +9,15 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
+from irkit.analysis.entry import entry_point
 from irkit.backends.float_mode import in_default_mode
 from irkit.backends.interp.uops import Item
+from irkit.builtin import default_registry
 from irkit.core.builder import ops_within
+from irkit.core.text import parse_module, print_ir
 from irkit.dialects import uop
 from irkit.dialects.types import bytes_of, dtype_of, size_of
 
@@ -29,11 +33,19 @@ class Device(Protocol):
         """An argument is a buffer or a NumPy scalar."""
 
 
+def program_in(module: ModuleOp) -> uop.Program:
+    program = entry_point(module)
+    assert isinstance(program, uop.Program)
+    return program
+
+
 class Host(Item):
     """Temporaries and constants are put on the device once, so one call at a time may use an instance."""
 
-    def __init__(self, program: uop.Program, device: Device) -> None:
+    def __init__(self, program: uop.Program | str, device: Device) -> None:
         super().__init__({})
+        if isinstance(program, str):
+            program = program_in(parse_module(default_registry().context(), program))
         self.program, self.device = program, device
         self.resident: dict[Operation, Any] = {}
         temporaries: dict[int, list[uop.Temp]] = {}
@@ -45,6 +57,10 @@ class Host(Item):
                 device.write(self.resident[op], np.ascontiguousarray(op.array))
         for sharing in temporaries.values():  # a buffer for each offset needs no pointers into a larger one
             self.resident |= dict.fromkeys(sharing, device.allocate(max(bytes_of(op.result) for op in sharing)))
+
+    def text(self) -> str:
+        """The program, as the cache keeps it."""
+        return print_ir(ModuleOp([self.program.clone()]))
 
     @in_default_mode
     def call(self, buffers: Sequence[Any]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from irkit.backends.float_mode import in_default_mode
 from irkit.core.diagnostics import IrkitError
-from irkit.core.machine import Machine
+from irkit.core.machine import Machine, host
 from irkit.core.signature import ArrayType, Signature
 
 if TYPE_CHECKING:
@@ -99,10 +99,29 @@ class Misfit(IrkitError):
 
 
 class Target(NamedTuple):
+    """All that the rest of irkit knows of a target. A dialect with the target's name holds its code. Where a function
+    is wanted, `emitters` and `places` also take a `module:attribute` string, which is imported when first used."""
+
     pipeline: str
     """Takes IR at any level to what `load` takes."""
     load: Callable[[ModuleOp], Program]
     on_device: Callable[[str | None], Target] | None = None
     """If it has several devices: the same target on one of them, by default the first."""
-    machine: Machine | None = None
-    """That device's description, for modules that have none."""
+    machine: Machine | Callable[[], Machine] | None = None
+    """For modules that describe none. By default it is this machine."""
+    emitters: Mapping[str, Any] = {}
+    """For `--emit`: by the name of each format, a function from a lowered module to text or bytes."""
+    cache_key: Callable[[], str] | None = str
+    """What else its code depends on, beyond the machine and Python files. None turns the cache off."""
+    stands_in: Callable[[Machine], Machine | None] | None = None
+    """For `--verify-semantics`: if it can quickly run `kern` and `uop` meant for a machine, as which machine."""
+    places: Any = None
+    """For `--html-report`, if its last IR is not its code: from a module and a numbering of ops, numbered lines."""
+
+    def default_machine(self) -> Machine:
+        return self.machine() if callable(self.machine) else self.machine or host()
+
+    def on(self, device: str | None, name: str) -> Target:
+        if not self.on_device and device is not None:
+            raise IrkitError(f"the target '{name}' has no devices to choose from")
+        return self.on_device(device) if self.on_device else self

@@ -15,6 +15,7 @@ from irkit.cli.command import add_extension_flags, run_command
 from irkit.core.files import write_whole
 from irkit.core.passes import build_pipeline
 from irkit.frontend.semantics.sandbox import Sandbox
+from irkit.frontend.semantics.trials import REFERENCE
 from irkit.testing.fuzz import KINDS, random_module
 from irkit.testing.lit_tests import lit_test
 from irkit.testing.reducer import FailureFinder, Reducer
@@ -38,7 +39,9 @@ def _run(options: argparse.Namespace) -> int:
     for on_device in filter(None, (registry.targets[x].on_device for x in targets)):
         on_device(None)  # a missing driver is no fault of a pass
     # By itself the interpreter is the reference. What it can test is the way down to `uop`.
-    texts = ["lower-to-uop" if x == "interp" else registry.targets[x].pipeline for x in targets] + options.pass_pipeline
+    texts = [
+        "lower-to-uop" if x == REFERENCE else registry.targets[x].pipeline for x in targets
+    ] + options.pass_pipeline
     pipelines = [build_pipeline(registry, text, options.placements) for text in texts]
     finder = FailureFinder(registry, Sandbox(options.plugins))
     for seed in tqdm(range(options.seed, options.seed + options.count), unit="program", disable=None):

@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from irkit.backends.opencl.devices import describe, opencl_devices, title
 from irkit.backends.program import Program
-from irkit.builtin import default_registry
+from irkit.builtin import default_registry, registry_with
 from irkit.cli.arrays import load_arrays, save_arrays
 from irkit.cli.command import add_extension_flags, extensions_of, run_command
-from irkit.core.devices import describe, opencl_devices, title
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Extensions
 from irkit.core.files import write_whole
 from irkit.frontend.checking import first_difference, seeded_inputs
-from irkit.frontend.compile import TUNING_SECONDS, Options, compile_with
+from irkit.frontend.compile import compile_with
+from irkit.frontend.options import DEFAULT_TARGET, TUNING_SECONDS, Options
 
 BENCHMARK_SECONDS = 0.5
 
@@ -30,7 +31,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="irkit-run", description=__doc__)
     parser.add_argument("file", type=Path, nargs="?", help="IR at any level, StableHLO included")
     parser.add_argument(
-        "--target", default="llvm", help=f"one of {', '.join(default_registry().targets)} (default: llvm)"
+        "--target",
+        default=DEFAULT_TARGET,
+        help=f"one of {', '.join(default_registry().targets)} (default: %(default)s)",
     )
     parser.add_argument("--device", help="for opencl: a number from --list-devices, or a part of a name")
     parser.add_argument("--list-devices", action="store_true", help="list the OpenCL devices, and exit")
@@ -49,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--save-tuned", type=Path, metavar="FILE", help="where they go (default: NAME.tuned.mlir)")
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the compile cache")
+    parser.add_argument("--dump-pass-pipeline", action="store_true", help="print the passes that would run, and exit")
     add_extension_flags(parser)
     return parser
 
@@ -96,6 +100,12 @@ def _run(options: argparse.Namespace) -> int:
     start = time.perf_counter()
     extensions = extensions_of(options)
     how = Options(options.target, extensions, options.threads, tune=options.tune, device=options.device)
+    if options.dump_pass_pipeline:
+        from irkit.core.passes import pipeline_text
+        from irkit.frontend.pipeline import passes_for
+
+        print(pipeline_text(passes_for(registry_with(extensions.plugins), how)))
+        return 0
     program = compile_with(options.file, how, cache=not options.no_cache)
     compile_time, signature = time.perf_counter() - start, program.signature
     if program.tuned_ir:

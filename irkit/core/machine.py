@@ -19,6 +19,7 @@ class Machine(NamedTuple):
     features: str
     """Those that change the code we generate, separated by spaces: LLVM's names for a CPU, or `DEVICE_FEATURES`."""
     vector_bits: int
+    """0 if it has no vectors."""
     registers: int
     l1: int
     l2: int
@@ -38,6 +39,15 @@ class Machine(NamedTuple):
     def lacks(self, feature: str) -> bool:
         """For one of `DEVICE_FEATURES`, which go without saying on a CPU."""
         return self.local_bytes > 0 and not self.has(feature)
+
+    @property
+    def has_ldexp(self) -> bool:
+        return self.has("avx512f")
+
+    @property
+    def converts_f16(self) -> bool:
+        """Whether it has instructions between f16 and f32, as every device does."""
+        return self.local_bytes > 0 or self.has("f16c") or self.has("neon")
 
     @property
     def arch(self) -> str:
@@ -119,8 +129,3 @@ def host() -> Machine:
         raise IrkitError(f"irkit generates code for x86_64 and aarch64, not for {triple}")
     l1, l2 = caches.get("l1", machine.l1), caches.get("l2", machine.l2)
     return machine._replace(triple=triple, l1=l1, l2=l2, threads=default_threads())
-
-
-def nearest_arm64() -> Machine:
-    """This machine if it is one, and otherwise a typical one."""
-    return PRESETS["neon"] if missing_here(PRESETS["neon"]) else host()

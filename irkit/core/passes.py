@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,13 +25,14 @@ from xdsl.utils.exceptions import DiagnosticException
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import Diagnostic, IrkitError, blame, place_of, report, suggestion
 from irkit.core.extensions import Placement
-from irkit.core.options import make_pass, pass_text
+from irkit.core.options import make_pass, options_of, pass_text
 from irkit.core.pipeline_text import Spec, parse_pipeline
 from irkit.core.registry import Registry
 from irkit.core.verify import verify
 
 MODULE, ANY = "builtin.module", "any"
 
+Options = Mapping[str, str | None]
 Instrument = Callable[[ModulePass, Operation], AbstractContextManager[None]]
 """Wraps each run of a pass over an op, to print, time or count."""
 
@@ -73,11 +74,14 @@ def pipeline_text(passes: Sequence[ModulePass], on: str = MODULE) -> str:
     return f"{on}({','.join(steps)})"
 
 
-def build_pipeline(registry: Registry, text: str, placements: Sequence[Placement] = ()) -> list[ModulePass]:
-    """The passes of `a,b{option=1}`, with named pipelines spelt out. Each placement must find its anchor."""
+def build_pipeline(
+    registry: Registry, text: str, placements: Sequence[Placement] = (), options: Options | None = None
+) -> list[ModulePass]:
+    """The passes of `a,b{option=1}`, with named pipelines spelt out. Each placement must find its anchor. `options` go
+    to whichever passes have them."""
     for placement in placements:
         registry.require_pass(placement.anchor)
-    builder = _PipelineBuilder(registry)
+    builder = _PipelineBuilder(registry, handed=options or {})
     passes = builder.build(outermost(text), MODULE, placements)
     for where, anchor, placed in placements:
         if anchor not in builder.seen:
@@ -99,6 +103,8 @@ class _PipelineBuilder:
     open_pipelines: list[str] = field(default_factory=list)
     placing: bool = False
     """Placed passes attract no further placements, so that one may wrap the pass that it stands in for."""
+    handed: Options = field(default_factory=dict)
+    """The options of the open pipelines."""
 
     def build(self, specs: Sequence[Spec], on: str, placements: Sequence[Placement]) -> list[ModulePass]:
         passes: list[ModulePass] = []
@@ -115,7 +121,7 @@ class _PipelineBuilder:
 
     def placed(self, placements: Sequence[Placement], where: str, on: str) -> list[ModulePass]:
         specs = [spec for x in placements if x.where == where for spec in outermost(x.passes)]
-        return _PipelineBuilder(self.registry, placing=True).build(specs, on, ())
+        return _PipelineBuilder(self.registry, placing=True, handed=self.handed).build(specs, on, ())
 
     def step(self, spec: Spec, on: str, placements: Sequence[Placement]) -> list[ModulePass]:
         if spec.nested is not None:
@@ -124,7 +130,8 @@ class _PipelineBuilder:
         self.registry.require_pass(spec.name)
         if spec.name in self.registry.pipelines:
             return self.named_pipeline(spec, on, placements)
-        step = make_pass(self.registry.passes[spec.name], spec.options)
+        cls = self.registry.passes[spec.name]
+        step = make_pass(cls, spec.options | {key: x for key, x in self.handed.items() if key in options_of(cls)})
         if (anchor := anchor_of(step)) in (ANY, on):
             return [step]
         if on != MODULE:
@@ -133,15 +140,22 @@ class _PipelineBuilder:
         return [Nested(anchor, (step,))]
 
     def named_pipeline(self, spec: Spec, on: str, placements: Sequence[Placement]) -> list[ModulePass]:
-        if spec.options:
-            raise IrkitError(f"the pipeline '{spec.name}' takes no options")
+        """It hands each of its options to the passes that have it."""
         if spec.name in self.open_pipelines:
             raise IrkitError(f"the pipeline '{spec.name}' contains itself")
         if not self.open_pipelines and not self.placing:
             placements = [*self.registry.placements, *placements]
+        outer, given = self.handed, {key.replace("_", "-"): text for key, text in spec.options.items()}
         self.open_pipelines.append(spec.name)
+        self.handed = {**given, **outer}
         passes = self.build(parse_pipeline(",".join(self.registry.pipelines[spec.name])), on, placements)
+        self.handed = outer
         self.open_pipelines.pop()
+        known = [key for step in leaves(passes) for key in options_of(type(step))] if given else []
+        if unknown := next((key for key in given if key not in known), None):
+            raise IrkitError(
+                f"no pass of the pipeline '{spec.name}' has an option '{unknown}'{suggestion(unknown, known)}"
+            )
         return passes
 
     def require_anchor(self, name: str) -> None:

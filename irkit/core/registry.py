@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from irkit.core.diagnostics import IrkitError, suggestion
 from irkit.core.extensions import Placement
@@ -65,7 +65,7 @@ class Registry:
         self.targets = Table("target")
         """`Target`s."""
         self.emitters = Table("output format")
-        """Functions from a module to text or bytes."""
+        """Functions from a module to text or bytes. A target has its own besides."""
         self.placements: list[Placement] = []
         """Plugins' changes to the named pipelines."""
         self.plugins: set[object] = set()
@@ -85,10 +85,24 @@ class Registry:
             hint = suggestion(name, [*self.passes, *self.pipelines]) or suggestion(name, self.passes.upstream)
             raise IrkitError(f"unknown pass '{name}'{hint}")
 
-    def context(self, *, allow_unregistered: bool = False) -> Context:
+    def context(self, *, allow_unregistered: bool = False, placements: Sequence[Placement] = ()) -> Context:
         from irkit.core.xdsl_fixes import LenientContext
 
         context = LenientContext(allow_unregistered)
         for name in self.dialects.with_upstream():
             context.register_dialect(name, partial(self.dialects.__getitem__, name))
+        vars(context)["setting"] = Setting(self, placements)
         return context
+
+
+class Setting(NamedTuple):
+    """What a pass may need to know of the run that it is part of."""
+
+    registry: Registry
+    placements: Sequence[Placement]
+
+    @staticmethod
+    def of(context: Context) -> Setting:
+        if "setting" not in vars(context):
+            raise IrkitError("this pass needs a context that comes from a registry")
+        return vars(context)["setting"]

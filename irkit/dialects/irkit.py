@@ -43,7 +43,7 @@ class TargetAttr(Data[Machine]):
 
     def verify(self) -> None:
         machine = self.data
-        require(machine.vector_bits in (128, 256, 512), "vector_bits must be 128, 256 or 512")
+        require(machine.vector_bits in (0, 128, 256, 512), "vector_bits must be 0, 128, 256 or 512")
         require(machine.registers >= 8 and min(machine.l1, machine.l2) >= 1024, "too few registers or too little cache")
         require(1 <= machine.threads <= MOST_THREADS, f"threads must be from 1 to {MOST_THREADS}")
         require(machine.group_size > 0, "group_size must be positive")

@@ -15,10 +15,11 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from irkit.analysis.dataflow import dataflow
+from irkit.backends.targets import owner, resolved
 from irkit.core.diagnostics import Diagnostic, Place, explaining, place_of
 from irkit.core.diffs import compare_lines
+from irkit.core.registry import Registry
 from irkit.core.text import print_lines
-from irkit.explorer.assembly import assembly_lines
 from irkit.explorer.ranges import live_ranges
 
 LONGEST_CONSTANT = 16
@@ -29,8 +30,8 @@ CONTEXT = 4
 class Recorder:
     """An instrument for one run of a pipeline over `module`, which was read from `text`."""
 
-    def __init__(self, module: ModuleOp, file: str, text: str) -> None:
-        self.module, self.file, self.text = module, file, text
+    def __init__(self, registry: Registry, module: ModuleOp, file: str, text: str) -> None:
+        self.registry, self.module, self.file, self.text = registry, module, file, text
         self.places: dict[Place | None, int] = {None: 0}
         """Each line of each version carries the number of its place in the source, which is what links them."""
         self.versions: list[dict[str, Any]] = []
@@ -85,7 +86,9 @@ class Recorder:
         return {file: lines for file, lines in found.items() if lines}
 
     def page(self, *, finished: bool) -> str:
-        if finished and (assembly := assembly_lines(self.module, self.number_of)):
+        name = owner(self.registry, self.module) if finished else None
+        places = name and resolved(self.registry.targets[name].places)
+        if places and (assembly := places(self.module, self.number_of)):
             self.add("assembly", 0, assembly)
         data: dict[str, Any] = {"title": Path(self.file).name, "places": list(self.places), "sources": self.sources()}
         data |= {"versions": self.versions, "remarks": self.remarks, "graph": self.graph, "ranges": self.ranges}

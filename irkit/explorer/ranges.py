@@ -52,7 +52,7 @@ def _of_vectors(kernel: uop.Kernel, register_bits: int) -> Iterator[Range]:
 
 
 def live_ranges(module: ModuleOp, number_of: Callable[[Operation | None], int]) -> Iterator[dict[str, Any]]:
-    bits = machine.vector_bits if (machine := machine_in(module)) else 128
+    bits = (machine.vector_bits or 64) if (machine := machine_in(module)) else 128
     for name, op in symbols(module).items():
         if not isinstance(op, MachineFunction | uop.Kernel):
             continue

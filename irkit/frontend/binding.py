@@ -48,20 +48,42 @@ class Compiled(NamedTuple):
     tuned_ir: str | None = None
 
     def bind(self, constants: Mapping[int, Any]) -> Program:
+        count = len(self.signature.inputs)
         values: list[Any] = [
             as_array(f"constant argument {n}", constants[n], type) if n in constants else None
             for n, type in enumerate(self.signature.inputs)
         ]
-        for n in constants.keys() & self.main_inputs:  # the others are read only now, by `prepare`
+        passed = {n for n in range(count) if n not in constants}
+        is_ready = passed.isdisjoint(self.prepare_inputs) and passed.issubset(self.main_inputs)
+        for n in constants.keys() & self.main_inputs if is_ready else constants:  # the others are read only now
             values[n] = snapshot(values[n])
-        values += [np.require(array, None, ["C", "A"]) for array in self.data]
-        if self.prepare:
-            values += self.prepare.run(self.prepare.checked([values[n] for n in self.prepare_inputs]))
-        program = self.main
-        if constants or self.data:
-            program = BoundProgram(self.main, [values[n] for n in self.main_inputs])
+        if not is_ready:
+            program: Program = BoundProgram(Unprepared(self), values)
+        elif constants or self.data:
+            program = BoundProgram(self.main, self.arguments(values))
+        else:
+            program = self.main
         program.tuned_ir = self.tuned_ir
         return program
+
+    def arguments(self, given: Sequence[Any]) -> list[Any]:
+        """Those of `main`, from the source's."""
+        values = [*given, *(np.require(array, None, ["C", "A"]) for array in self.data)]
+        if self.prepare:
+            values += self.prepare.run(self.prepare.checked([values[n] for n in self.prepare_inputs]))
+        return [values[n] for n in self.main_inputs]
+
+
+class Unprepared(Program):
+    """For IR that says an argument is constant, when the caller passes it all the same. Each call prepares anew."""
+
+    def __init__(self, compiled: Compiled) -> None:
+        super().__init__(compiled.signature)
+        self._compiled = compiled
+
+    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        main = self._compiled.main
+        return main.run(main.checked(self._compiled.arguments(inputs)))
 
 
 class BoundProgram(Program):

@@ -5,42 +5,29 @@ from __future__ import annotations
 import operator
 import os
 import pickle
+import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from irkit.backends import cache as disk
 from irkit.backends.float_mode import in_default_mode
 from irkit.backends.program import Program
-from irkit.core.devices import choose_device, describe
+from irkit.builtin import TARGETS, registry_with
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Extensions, installed_plugins, is_file_plugin
 from irkit.core.forks import undivided
 from irkit.core.imported import loaded_files, search_path, stamp, unchanged
-from irkit.core.machine import host
 from irkit.core.source import read_text
+from irkit.frontend.options import DEFAULT_TARGET, TUNING_SECONDS, Options
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-TUNING_SECONDS = 20.0
-
-
-class Options(NamedTuple):
-    """Everything but the source and the machine that decides what code comes out."""
-
-    target: str = "llvm"
-    extensions: Extensions = Extensions()
-    threads: int | None = None
-    constants: tuple[int, ...] = ()
-    donate: tuple[int, ...] = ()
-    tune: float = 0
-    device: str | None = None
-
 
 def compile(
     source: str | os.PathLike[str] | ModuleOp,
-    target: str = "llvm",
+    target: str = DEFAULT_TARGET,
     *,
     threads: int | None = None,
     device: int | str | None = None,
@@ -56,7 +43,7 @@ def compile(
 ) -> Program:
     """Compile IR text, a file or a module, which is left as it is. The IR may be at any level, StableHLO included.
 
-    `threads` defaults to one for each core that this process may use.
+    `threads` defaults to `IRKIT_NUM_THREADS`, or to one for each core that this process may use.
     `device` chooses among a target's devices, by number or by a part of the name. See `irkit-run --list-devices`.
     `constants` gives arguments by number, once. Calls leave them out, and see the values that they have now.
     `donate` numbers the arguments that a call may overwrite and return as results of the same type.
@@ -92,7 +79,7 @@ def compile_with(
         source = read_text(Path(source))
     elif isinstance(source, str) and source.endswith(".mlir") and "\n" not in source:
         raise IrkitError(f"a string is IR text; to compile a file, pass pathlib.Path({source!r})")
-    key = _cache_key(source, options) if cache and verify_semantics is False and options.target != "interp" else None
+    key = _cache_key(source, options) if cache and verify_semantics is False else None
     if key and (stored := disk.fetch(key)):
         imported, program = pickle.loads(stored)
         if unchanged(imported):
@@ -107,13 +94,22 @@ def compile_with(
     return compiled.bind(constants or {})
 
 
-def _cache_key(source: str | ModuleOp, options: Options) -> str:
+def _cache_key(source: str | ModuleOp, options: Options) -> str | None:
+    name = options.target  # one of ours is found without running the plugins, which would import xDSL
+    target = (
+        pkgutil.resolve_name(TARGETS[name])
+        if name in TARGETS
+        else registry_with(options.extensions.plugins).targets[name]
+    )
+    if not (target := target.on(options.device, name)).cache_key:
+        return None
     if not isinstance(source, str):
         from irkit.frontend.pipeline import checked_text
 
         source = checked_text(source)
-    machine = describe(choose_device(options.device)) if options.target == "opencl" else host()
-    return disk.key_of(source, repr((options, machine, _plugins_key(options.extensions))))
+    return disk.key_of(
+        source, target.cache_key(), repr((options, target.default_machine(), _plugins_key(options.extensions)))
+    )
 
 
 def _plugins_key(extensions: Extensions) -> object:

@@ -1,30 +1,33 @@
-"""Runs a target's pipeline for `irkit.compile`, stopping on the way to set constants aside and to tune."""
+"""The passes that `irkit.compile` runs, which are one list that `irkit-opt` can run too."""
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from irkit.analysis.entry import DONATED, entry_point, signature_of
-from irkit.backends.program import Program
+from irkit.backends.program import Misfit
 from irkit.builtin import registry_with
 from irkit.core.diagnostics import IrkitError
-from irkit.core.ops import Ints
-from irkit.core.passes import build_pipeline, collector_paused, run_pipeline
+from irkit.core.extensions import Placement
+from irkit.core.options import pass_text
+from irkit.core.passes import Instrument, build_pipeline, collector_paused, leaves, run_pipeline
+from irkit.core.registry import Registry
 from irkit.core.text import parse_module, print_ir
 from irkit.core.verify import verify
-from irkit.dialects.irkit import TARGET, TargetAttr
+from irkit.dialects.irkit import TARGET
 from irkit.frontend.binding import Compiled
-from irkit.lowering.constants import separate_constants
-from irkit.passes.set_target import SetTarget, target_of
+from irkit.frontend.loading import load
+from irkit.frontend.options import Options
+from irkit.frontend.tune_pass import Tune
+from irkit.passes.mark_arguments import MarkArguments
+from irkit.passes.set_target import SetTarget
 
-if TYPE_CHECKING:
-    from irkit.frontend.compile import Options
+_SEPARATING = {"large-literals": "true"}
 
 
 def _require_module(source: object) -> None:
@@ -38,99 +41,72 @@ def checked_text(module: ModuleOp) -> str:
     return print_ir(module)
 
 
-class Compilation:
-    def __init__(self, options: Options) -> None:
-        self.registry = registry = registry_with(options.extensions.plugins)
-        self.options, self.backend, self.context = options, registry.targets[options.target], registry.context()
-        if self.backend.on_device:
-            self.backend = self.backend.on_device(options.device)
-        elif options.device is not None:
-            raise IrkitError(f"the target '{options.target}' has no devices to choose from")
-        self.passes = build_pipeline(registry, self.backend.pipeline, options.extensions.placements)
-        # Our own passes are trusted. Broken IR from a plugin's pass must not become a wrong program.
-        self.verify_each = bool(registry.plugins or options.extensions.placements)
+def passes_for(registry: Registry, options: Options, **limits: Any) -> list[ModulePass]:
+    """`limits` override parts of the machine's description."""
+    target, placements = registry.targets[options.target], options.extensions.placements
+    passes = build_pipeline(registry, target.pipeline, placements, _SEPARATING)
+    if options.tune:
+        if not any(step.name == "schedule" for step in leaves(passes)):
+            raise IrkitError(f"the target '{options.target}' has no schedules to tune")
+        tuning = Placement("before", "schedule", pass_text(Tune(options.tune, options.target, options.device)))
+        passes = build_pipeline(registry, target.pipeline, [*placements, tuning], _SEPARATING)
+    if options.constants or options.donate:
+        passes.insert(0, MarkArguments(options.constants or None, options.donate or None))
+    if target.machine or target.on_device or options.threads is not None:
+        passes.insert(0, SetTarget(default=options.target, threads=options.threads, on=options.device, **limits))
+    return passes
 
-    def run(self, module: ModuleOp, passes: Sequence[ModulePass]) -> None:
-        run_pipeline(self.context, module, passes, verify_each=self.verify_each)
 
-    def finish(self, module: ModuleOp, start: int) -> Program:
-        self.run(module, self.passes[start:])
-        return self.backend.load(module)
+def _compile(registry: Registry, module: ModuleOp, options: Options, checks: Any, **limits: int) -> Compiled:
+    target, extensions = registry.targets[options.target].on(options.device, options.target), options.extensions
+    tuned: list[str] = []
 
-    def position(self, name: str) -> int | None:
-        return next((n for n, step in enumerate(self.passes) if step.name == name), None)
+    @contextmanager
+    def keep_tuned(step: ModulePass, op: Operation) -> Iterator[None]:
+        yield
+        if isinstance(step, Tune):
+            tuned.append(print_ir(module))
 
-    def describe_target(self, module: ModuleOp) -> None:
-        if self.backend.machine:
-            module.attributes.setdefault(TARGET, TargetAttr(self.backend.machine))
-        if self.options.threads is not None:
-            self.run(module, [SetTarget(threads=self.options.threads)])
-
-    def verify_semantics(self, module: ModuleOp, inputs: Sequence[Any] | None) -> None:
+    instruments: list[Instrument] = [keep_tuned] if options.tune else []
+    if checks is not False:
         from irkit.frontend.semantics import SemanticCheck
         from irkit.frontend.semantics.sandbox import Sandbox
 
-        self.describe_target(module)
-        check = SemanticCheck(self.registry, Sandbox(self.options.extensions.plugins), module, inputs)
-        run_pipeline(self.context, module, self.passes, verify_each=True, instruments=[check])
-
-    def compile(self, module: ModuleOp) -> Compiled:
-        options, fusion = self.options, self.position("split-reductions")
-        reading = self.position("stablehlo-to-tn")  # it flattens tuples, so the signature is not known before it
-        start = fusion if fusion is not None else 0 if reading is None else reading + 1
-        self.describe_target(module)
-        self.run(module, self.passes[:start])
-        entry = entry_point(module)
-        signature = signature_of(entry)
-        donated = sorted({*signature.donated, *options.donate})
-        for n in (*options.constants, *donated):
-            if not 0 <= n < len(signature.inputs):
-                raise IrkitError(f"there is no argument {n}: the program takes {len(signature.inputs)}")
-            if n in options.constants and n in donated:
-                raise IrkitError(f"argument {n} cannot be both constant and donated")
-
-        separation, prepare = None, None
-        if fusion is not None and isinstance(entry, func.FuncOp):
-            separation = separate_constants(entry, options.constants, target_of(module))
-        inputs = separation.main_inputs if separation else range(len(signature.inputs))
-        if isinstance(entry, func.FuncOp) and donated:  # once memory is planned, it is too late to make use of them
-            entry.attributes[DONATED] = Ints(tuple(map(inputs.index, donated)))
-        if separation and separation.prepare:
-            prepare = self.finish(ModuleOp([separation.prepare], attributes=dict(module.attributes)), start)
-            separation = separation._replace(prepare=None)
-            gc.collect(0)  # the rest can use the memory of that IR
-
-        tuned, start = self.tune(module, start) if options.tune else (None, start)
-        compiled = Compiled(signature, self.finish(module, start), inputs, tuned_ir=tuned)
-        if separation:
-            return compiled._replace(data=separation.data, prepare=prepare, prepare_inputs=separation.prepare_inputs)
-        return compiled
-
-    def tune(self, module: ModuleOp, start: int) -> tuple[str, int]:
-        """Returns the tuned IR, and how far the pipeline has got."""
-        from irkit.frontend.tuner import tune
-
-        scheduling = self.position("schedule")
-        if scheduling is None:
-            raise IrkitError(f"the target '{self.options.target}' has no schedules to tune")
-        self.run(module, self.passes[start:scheduling])
-        tune(module, lambda alone: self.finish(alone, scheduling), self.options.tune)
-        return print_ir(module), scheduling
+        inputs = None if checks is True else checks
+        instruments.append(SemanticCheck(registry, Sandbox(extensions.plugins), module, inputs))
+    # Our own passes are trusted. Broken IR from a plugin's pass must not become a wrong program.
+    verify_each = checks is not False or bool(registry.plugins or extensions.placements)
+    context, passes = registry.context(placements=extensions.placements), passes_for(registry, options, **limits)
+    run_pipeline(context, module, passes, verify_each=verify_each, instruments=instruments)
+    compiled = load(target, module)._replace(tuned_ir=tuned[0] if tuned else None)
+    count = len(compiled.signature.inputs)
+    if wrong := [n for n in (*options.constants, *options.donate) if n >= count]:
+        raise IrkitError(f"there is no argument {wrong[0]}: the program takes {count}")
+    return compiled
 
 
 @collector_paused()  # the IR is garbage by the time that it resumes, so one collection frees it all
 def compile_source(
     source: str | ModuleOp, name: str, options: Options, verify_semantics: bool | Sequence[Any]
 ) -> Compiled:
-    compilation = Compilation(options)
+    registry, limits = registry_with(options.extensions.plugins), dict[str, int]()
     if not isinstance(source, str):
         _require_module(source)
     try:
-        module = parse_module(compilation.context, source, name) if isinstance(source, str) else source.clone()
-        verify(module)
-        if verify_semantics is not False:
-            compilation.verify_semantics(module.clone(), None if verify_semantics is True else verify_semantics)
-        return compilation.compile(module)
+        while True:
+            module = parse_module(registry.context(), source, name) if isinstance(source, str) else source.clone()
+            verify(module)
+            names_its_machine = TARGET in module.attributes
+            try:
+                return _compile(registry, module, options, verify_semantics, **limits)
+            except Misfit as misfit:
+                if names_its_machine or not _is_stricter(misfit.limits, limits):
+                    raise
+                limits |= misfit.limits
     except IrkitError as error:
         error.quote(name, source if isinstance(source, str) else "")
         raise
+
+
+def _is_stricter(new: Mapping[str, int], old: Mapping[str, int]) -> bool:
+    return any(key not in old or limit < old[key] for key, limit in new.items())

@@ -1,35 +1,59 @@
-"""Moves the work that depends only on constants out of a `tn` function, into one that runs once.
+"""Moves the work that depends only on constants out of the program, into a function that runs once.
 
-That covers the function's large `tn.constant`s, which become arguments so that they never pass through a back end,
-and whichever arguments the caller has promised not to change. Weights of contractions are packed into panels there.
+    func.func @main(%x: tensor<4xf32>, %w: tensor<4xf32>) -> ... attributes {irkit.constant = #irkit.ints<[1]>} {
+      %0 = tn.exp %w : tensor<4xf32>
+      %1 = tn.mul %x, %0 : tensor<4xf32>
+
+becomes
+
+    func.func @main(%x: tensor<4xf32>, %0: tensor<4xf32>) -> ... attributes {irkit.inputs = #irkit.ints<[0, 2]>} {
+      %1 = tn.mul %x, %0 : tensor<4xf32>
+    ...
+    func.func @prepare(%w: tensor<4xf32>) -> ... attributes {irkit.inputs = #irkit.ints<[1]>, irkit.prepares} {
+      %0 = tn.exp %w : tensor<4xf32>
+
+`irkit.inputs` says which value each argument takes. Values are numbered: the original arguments, whose types are kept
+in `irkit.source`; then the literals in `irkit.data`; then the preparation's results. Weights of contractions are packed
+into panels there.
+
+The constants are the arguments that `mark-arguments` has named. With `large-literals`, which `irkit.compile` gives,
+each `tn.constant` of more than 4096 elements is one too: it moves to `irkit.data`, and never passes through a back end.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
 
-import numpy as np
+from xdsl.context import Context
 from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, UnitAttr
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue, Use
+from xdsl.passes import ModulePass
 
-from irkit.core.builder import erase, ops_within, replace
+from irkit.analysis.entry import (
+    CONSTANT,
+    DATA,
+    DONATED,
+    INPUTS,
+    PREPARES,
+    SOURCE,
+    entry_point,
+    numbers_in,
+    signature_of,
+)
+from irkit.core.builder import Builder, erase, ops_within, replace
 from irkit.core.machine import Machine
+from irkit.core.ops import Ints
+from irkit.core.verify import symbols
 from irkit.dialects import tn
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import shape_of, size_of
 from irkit.passes.pack_weights import column_axis, pack, packed_axis, unpack
+from irkit.passes.set_target import target_of
 
 LARGEST_EMBEDDED = 1 << 12
-
-
-class Separation(NamedTuple):
-    """Values are numbered: the function's original arguments, then `data`, then the results of `prepare`."""
-
-    data: list[np.ndarray]
-    prepare: func.FuncOp | None
-    prepare_inputs: list[int]
-    main_inputs: list[int]
 
 
 def _large_constants(function: func.FuncOp) -> list[tn.Constant]:
@@ -69,18 +93,20 @@ def _constant_ops(block: Block, known: set[SSAValue]) -> list[Operation]:
 
 
 class _Separator:
-    def __init__(self, function: func.FuncOp, constant_args: Collection[int], machine: Machine) -> None:
+    def __init__(self, function: func.FuncOp, literals: Sequence[tn.Constant], machine: Machine) -> None:
         self.function, self.block, self.machine = function, function.body.block, machine
-        original, self.data = len(function.args), []
-        for op in _large_constants(function):
-            self.data.append(op.value.data)
+        original = len(function.args)
+        constant_args, self.donated = numbers_in(function, CONSTANT, original), numbers_in(function, DONATED, original)
+        function.attributes[SOURCE] = ArrayAttr(self.block.arg_types)
+        function.attributes[DATA] = ArrayAttr([op.value for op in literals])
+        for op in literals:
             replace(op, [self.block.insert_arg(op.result.type, len(self.block.args))])
         self.numbers: dict[SSAValue, int] = {arg: n for n, arg in enumerate(self.block.args)}
         self.known = [arg for arg, n in self.numbers.items() if n in constant_args or n >= original]
         self.b = TensorBuilder(Block(arg_types=[value.type for value in self.known]), function.location)
         self.prepared: list[SSAValue] = []
 
-    def run(self) -> Separation:
+    def run(self) -> None:
         once, derived = dict.fromkeys(_constant_ops(self.block, set(self.known))), dict.fromkeys(self.known)
         there: dict[SSAValue, SSAValue] = dict(zip(self.known, self.b.block.args))
         for op in once:
@@ -98,7 +124,7 @@ class _Separator:
         for op in reversed(once):
             if not any(result.uses for result in op.results):
                 erase(op)
-        return self.finish()
+        self.finish_main()
 
     def hand_over(self, value: SSAValue, axis: int | None, uses: Sequence[Use]) -> None:
         """Make a value of `prepare` one of its results, and an argument of the main function for these uses."""
@@ -109,20 +135,41 @@ class _Separator:
             b = TensorBuilder.before(use.operation)
             use.operation.operands[use.index] = argument if axis is None else unpack(b, argument, axis, shape_of(value))
 
-    def finish(self) -> Separation:
+    def finish_main(self) -> None:
         for arg in reversed(self.known):
             if isinstance(arg, BlockArgument) and not arg.uses:
                 self.block.erase_arg(arg)
         self.function.arg_attrs = None
         self.function.update_function_type()
+        inputs = tuple(self.numbers[arg] for arg in self.block.args)
+        self.function.attributes[INPUTS] = Ints(inputs)
+        if self.donated:
+            self.function.attributes[DONATED] = Ints(tuple(inputs.index(n) for n in self.donated if n in inputs))
+
+    def preparation(self, name: str) -> func.FuncOp:
         self.b.create(func.ReturnOp, self.prepared)
         types = self.b.block.arg_types, [value.type for value in self.prepared]
-        prepare = func.FuncOp("prepare", types, Region(self.b.block)) if self.prepared else None
-        inputs = ([self.numbers[value] for value in values] for values in (self.known, self.block.args))
-        return Separation(self.data, prepare, *inputs)
+        prepare = func.FuncOp(name, types, Region(self.b.block))
+        prepare.attributes |= {INPUTS: Ints(tuple(self.numbers[x] for x in self.known)), PREPARES: UnitAttr()}
+        return prepare
 
 
-def separate_constants(function: func.FuncOp, constant_args: Collection[int], machine: Machine) -> Separation | None:
-    """Changes the function's arguments, unless it has no constants to speak of."""
-    worthwhile = len(function.body.blocks) == 1 and (constant_args or _large_constants(function))
-    return _Separator(function, constant_args, machine).run() if worthwhile else None
+@dataclass(frozen=True)
+class SeparateConstants(ModulePass):
+    name = "separate-constants"
+
+    large_literals: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if not (self.large_literals or any(CONSTANT in inner.attributes for inner in op.ops)):
+            return
+        entry = entry_point(op)
+        if not isinstance(entry, func.FuncOp) or len(entry.body.blocks) != 1 or INPUTS in entry.attributes:
+            return
+        literals = _large_constants(entry) if self.large_literals else []
+        if literals or CONSTANT in entry.attributes:
+            signature_of(entry)  # it says if an argument is no tensor
+            (separator := _Separator(entry, literals, target_of(op))).run()
+            if separator.prepared:
+                name = next(x for n in count() if (x := "prepare" + "_" * n) not in symbols(op))
+                Builder(op.body.block, entry.location).insert(separator.preparation(name))

@@ -65,4 +65,4 @@ class Interpreted(Program):
         return meaning(op, *args)
 
 
-TARGET = Target("lower-to-interp", Interpreted)
+TARGET = Target("lower-to-interp", Interpreted, cache_key=None)

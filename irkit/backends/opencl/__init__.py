@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from irkit.backends.opencl.devices import choose_device, describe, title
 from irkit.backends.program import Program, Target
-from irkit.core.devices import choose_device, describe
+from irkit.core.machine import Machine
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -19,8 +20,19 @@ def _load(module: ModuleOp, device: str | None = None) -> Program:
     return build_program(module, device)
 
 
+def _machine(device: str | None = None) -> Machine:
+    return describe(choose_device(device))
+
+
 def _on_device(device: str | None) -> Target:
-    return TARGET._replace(load=partial(_load, device=device), machine=describe(choose_device(device)))
+    driver = title(choose_device(device))
+    return TARGET._replace(load=partial(_load, device=device), machine=_machine(device), cache_key=lambda: driver)
 
 
-TARGET = Target("lower-to-opencl", _load, on_device=_on_device)
+def _stands_in(machine: Machine) -> Machine | None:
+    """For any device."""
+    return machine if machine.local_bytes else None
+
+
+_EMITTERS = {"opencl": f"{__name__}.text:print_opencl"}
+TARGET = Target("lower-to-opencl", _load, _on_device, _machine, _EMITTERS, stands_in=_stands_in)

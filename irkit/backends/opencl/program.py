@@ -11,16 +11,14 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from irkit.analysis.cost import recorded_work
-from irkit.analysis.entry import entry_point, signature_of
+from irkit.analysis.entry import signature_of
 from irkit.backends.arrays import Results
-from irkit.backends.host import Host
+from irkit.backends.host import Host, program_in
+from irkit.backends.opencl.devices import choose_device
 from irkit.backends.opencl.queue import Code, Kernel, Queue, using_driver
 from irkit.backends.opencl.text import features_used, kernels_by_name, print_opencl
 from irkit.backends.program import KernelTime, Program
-from irkit.builtin import default_registry
-from irkit.core.devices import choose_device
 from irkit.core.forks import Turns
-from irkit.core.text import parse_module, print_ir
 from irkit.dialects import opencl, uop
 from irkit.dialects.types import bytes_of
 
@@ -30,19 +28,19 @@ class OpenCLProgram(Program):
 
     cacheable = True
 
-    def __init__(self, code: Code, program: uop.Program, device: str | None) -> None:
-        super().__init__(signature_of(program))
+    def __init__(self, code: Code, program: uop.Program | str, device: str | None) -> None:
         self._choice, self._device, self._turns = device, choose_device(device), Turns()
-        self._results = Results(self.signature)
         self._buffers: dict[int, Any] = {}
         """For the arguments and the results that have needed one, by their position."""
         self._constants: Mapping[int, np.ndarray] = {}
         with using_driver(self._device):
             self._queue = Queue(code, self._device)
             self._host = Host(program, self._queue)
+        super().__init__(signature_of(self._host.program))
+        self._results = Results(self.signature)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._queue.code, print_ir(ModuleOp([self._host.program.clone()])), self._choice)
+        return OpenCLProgram, (self._queue.code, self._host.text(), self._choice)
 
     def keep(self, constants: Mapping[int, np.ndarray]) -> None:
         with using_driver(self._device):
@@ -100,16 +98,6 @@ def _overlap(arrays: Sequence[np.ndarray]) -> bool:
     return any(start + size > following for (start, size), (following, _) in pairwise(spans))
 
 
-def _program_in(module: ModuleOp) -> uop.Program:
-    program = entry_point(module)
-    assert isinstance(program, uop.Program)
-    return program
-
-
-def _restore(code: Code, host: str, device: str | None) -> OpenCLProgram:
-    return OpenCLProgram(code, _program_in(parse_module(default_registry().context(), host)), device)
-
-
 def _described(function: str, kernel: opencl.Kernel) -> Kernel:
     sizes = {n: opencl.image_size(arg) for n, arg in enumerate(kernel.args) if arg in kernel.images}
     images = {n: size for n, size in sizes.items() if size}
@@ -120,4 +108,4 @@ def _described(function: str, kernel: opencl.Kernel) -> Kernel:
 
 def build_program(module: ModuleOp, device: str | None) -> OpenCLProgram:
     kernels = {kernel.sym_name.data: _described(name, kernel) for name, kernel in kernels_by_name(module).items()}
-    return OpenCLProgram(Code(print_opencl(module), kernels, features_used(module)), _program_in(module), device)
+    return OpenCLProgram(Code(print_opencl(module), kernels, features_used(module)), program_in(module), device)

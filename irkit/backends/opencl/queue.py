@@ -12,8 +12,8 @@ import numpy as np
 import pyopencl as cl
 
 from irkit.backends.arrays import raw_bytes
+from irkit.backends.opencl.devices import describe, is_cpu, require_unforked, title
 from irkit.backends.program import Misfit
-from irkit.core.devices import describe, is_cpu, require_unforked, title
 from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import KIB
 

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from irkit.analysis.entry import entry_point, signature_of
-from irkit.backends.host import Host
-from irkit.backends.program import Program, Target
+from irkit.analysis.entry import signature_of
+from irkit.backends.host import Host, program_in
+from irkit.backends.program import Program
 from irkit.backends.rdna3 import launch
 from irkit.core.diagnostics import IrkitError
 from irkit.core.forks import Turns
-from irkit.core.machine import DEVICES
 from irkit.dialects import rdna3, uop
 from irkit.dialects.types import bytes_of, dtype_of, info
 from irkit.isa.rdna3.code_object import MOST_LDS, MOST_SCRATCH, Argument
@@ -56,13 +55,25 @@ def _bytes(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 
 
+class Launchable(NamedTuple):
+    name: str
+    """In the code object."""
+    groups: tuple[int, ...]
+    local: tuple[int, ...]
+    arguments: Sequence[int | np.dtype]
+    """The bytes of each buffer, and the type of each scalar."""
+
+    @staticmethod
+    def of(op: uop.KernelDefinition, name: str) -> Launchable:
+        arguments = [bytes_of(x) if info(x.type).container == "memref" else dtype_of(x).numpy for x in op.args]
+        return Launchable(name, op.groups.data, op.local.data, arguments)
+
+
 class Emulator:
     """A device whose buffers are arrays of bytes."""
 
-    def __init__(self, module: ModuleOp) -> None:
-        kernels = kernels_in(module)
-        self.code_object = write_code_object(list(kernels.values()))
-        self.kernels = {op.sym_name.data: (op, code.name) for op, code in kernels.items()}
+    def __init__(self, code_object: bytes, kernels: Mapping[str, Launchable]) -> None:
+        self.code_object, self.kernels = code_object, kernels
         self.executed = Counter[str]()
         """Wave-instructions so far, by mnemonic."""
 
@@ -79,22 +90,23 @@ class Emulator:
         target[:size] = source[:size]
 
     def launch(self, kernel: str, args: Sequence[Any]) -> None:
-        op, name = self.kernels[kernel]
-        values = [
-            x[: bytes_of(arg)] if info(arg.type).container == "memref" else np.array(x, dtype_of(arg).numpy)
-            for x, arg in zip(args, op.args)
-        ]
-        self.executed += launch(self.code_object, name, values, op.groups.data, op.local.data).by_name
+        name, groups, local, arguments = self.kernels[kernel]
+        values = [x[:kind] if isinstance(kind, int) else np.array(x, kind) for x, kind in zip(args, arguments)]
+        self.executed += launch(self.code_object, name, values, groups, local).by_name
 
 
 class EmulatedProgram(Program):
     """Calls take turns, since they share the temporaries."""
 
-    def __init__(self, module: ModuleOp) -> None:
-        self.device, self._turns, program = Emulator(module), Turns(), entry_point(module)
-        assert isinstance(program, uop.Program)
-        super().__init__(signature_of(program))
+    cacheable = True
+
+    def __init__(self, code_object: bytes, kernels: Mapping[str, Launchable], program: uop.Program | str) -> None:
+        self.device, self._turns = Emulator(code_object, kernels), Turns()
         self._host = Host(program, self.device)
+        super().__init__(signature_of(self._host.program))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EmulatedProgram, (self.device.code_object, self.device.kernels, self._host.text())
 
     def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         aliases, outputs = self.signature.aliases, enumerate(self.signature.outputs)
@@ -104,4 +116,7 @@ class EmulatedProgram(Program):
         return results
 
 
-TARGET = Target("lower-to-rdna3", EmulatedProgram, machine=DEVICES["gfx1100"])
+def build_program(module: ModuleOp) -> EmulatedProgram:
+    kernels = kernels_in(module)
+    launchables = {op.sym_name.data: Launchable.of(op, code.name) for op, code in kernels.items()}
+    return EmulatedProgram(write_code_object(list(kernels.values())), launchables, program_in(module))

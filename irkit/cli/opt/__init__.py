@@ -6,7 +6,7 @@ import argparse
 import gc
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,14 +36,20 @@ class _Driver:
     def __init__(self, options: argparse.Namespace, registry: Registry) -> None:
         self.registry = registry
         self.options, self.timer, self.statistics = options, Timer(), Statistics()
-        self.context = registry.context(allow_unregistered=options.allow_unregistered_dialect)
+        self.context = registry.context(
+            allow_unregistered=options.allow_unregistered_dialect, placements=options.placements
+        )
         self.show = partial(
             print_ir,
             generic=options.mlir_print_op_generic,
             locations=options.mlir_print_debuginfo,
             elide=options.mlir_elide_elementsattrs_if_larger,
         )
-        self.emit = self.show if options.emit == "mlir" else registry.emitters[options.emit]
+        self.emit: Callable[[ModuleOp], str | bytes] = self.show
+        if options.emit != "mlir":
+            from irkit.backends.targets import emitter
+
+            self.emit = emitter(registry, options.emit)
         # A mistake in the pipeline should not wait for standard input.
         self.passes = build_pipeline(registry, requested_pipeline(options, registry), options.placements)
         self.file = "<stdin>" if options.file == "-" else options.file
@@ -163,7 +169,7 @@ class _Driver:
         if options.html_report:
             from irkit.explorer import Recorder
 
-            yield (recorder := Recorder(module, self.file, self.text))
+            yield (recorder := Recorder(self.registry, module, self.file, self.text))
             stack.push(lambda error, *_: write_whole(options.html_report, recorder.page(finished=not error).encode()))
 
     def run_passes(self, module: ModuleOp) -> None:

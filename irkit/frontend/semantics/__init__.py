@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import LocationAttr, ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from irkit.analysis.entry import INPUTS
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import Diagnostic, IrkitError, handling, place_of, report
 from irkit.core.diffs import compare_lines
@@ -50,7 +51,7 @@ class SemanticCheck:
         self.steps: dict[int, ModulePass] = {}
         """Those run so far, each nested as it ran."""
         self.tensors, self.steps_to_tensors = self.original, 0
-        """The last version that was still whole tensors."""
+        """The last version that was still one function on whole tensors."""
 
     @contextmanager
     def __call__(self, step: ModulePass, op: Operation) -> Iterator[None]:
@@ -65,7 +66,7 @@ class SemanticCheck:
         except Unchecked as error:
             report(Diagnostic("warning", f"cannot check the program after '{step.name}': {error.message}"))
         self.before = self.module.clone()
-        if all(op.dialect_name() in ("tn", "func") for op in ops_within(self.module)):
+        if all(op.dialect_name() in ("tn", "func") and INPUTS not in op.attributes for op in ops_within(self.module)):
             self.tensors, self.steps_to_tensors = self.before, len(self.steps)
 
     def blame(self, step: ModulePass, fault: str) -> Miscompile:

@@ -18,10 +18,9 @@ import numpy as np
 from irkit.builtin import DIALECTS, registry_with
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import IrkitError
-from irkit.core.machine import host, missing_here
 from irkit.core.passes import build_pipeline, collector_paused, run_pipeline
 from irkit.core.text import parse_module
-from irkit.dialects.irkit import TARGET, TargetAttr, machine_in
+from irkit.frontend.loading import load
 
 _SERVE = f"import signal; signal.signal(signal.SIGINT, signal.SIG_DFL); from {__name__} import serve; serve()"
 """Ctrl-C reaches this process too, and ends it without a traceback."""
@@ -48,10 +47,8 @@ def _finish_and_run(text: str, target: str, plugins: Sequence[str], inputs: Sequ
         dialects = {op.dialect_name() for op in ops_within(module)}
         if dialects <= DIALECTS.keys():
             registry.placements.clear()
-        if target == "llvm" and target not in dialects and (machine := machine_in(module)) and missing_here(machine):
-            module.attributes[TARGET] = TargetAttr(host())  # `uop` for one CPU runs on any
         run_pipeline(context, module, build_pipeline(registry, backend.pipeline), verify_each=False)
-        program = backend.load(module)
+        program = load(backend, module).bind({})
     except IrkitError as error:
         return Outcome(refusal=error.message)
     try:

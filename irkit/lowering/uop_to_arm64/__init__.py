@@ -28,8 +28,8 @@ from irkit.core.diagnostics import IrkitError
 from irkit.core.ops import Ints
 from irkit.dialects import arm64, uop
 from irkit.dialects.types import dtype_of, info
-from irkit.lowering.stopping import make_loops_stoppable
 from irkit.lowering.legalize import legalize
+from irkit.lowering.stopping import make_loops_stoppable
 from irkit.lowering.uop_to_arm64.functions import FunctionLowering
 from irkit.passes.arm64.abi import SIZES
 from irkit.passes.dce import remove_dead_ops

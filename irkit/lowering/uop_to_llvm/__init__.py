@@ -26,8 +26,8 @@ from irkit.core.machine import Machine
 from irkit.core.signature import LAUNCH
 from irkit.dialects import uop
 from irkit.dialects.types import I8, I64
-from irkit.lowering.stopping import make_loops_stoppable
 from irkit.lowering.legalize import legalize
+from irkit.lowering.stopping import make_loops_stoppable
 from irkit.lowering.uop_to_llvm.builder import POINTER
 from irkit.lowering.uop_to_llvm.functions import FunctionLowering
 from irkit.passes.set_target import target_of

@@ -92,7 +92,7 @@ class FunctionLowering:
             result = args[0] if args[0].type == type else b.value("bitcast", args, type)
         elif name == "cast":
             result = arithmetic.cast(b, args[0], dtype, dtype_of(op.result))
-        elif name == "ldexp" and dtype.bits > 16 and self.machine.has("avx512f"):
+        elif name == "ldexp" and dtype.bits > 16 and self.machine.has_ldexp:
             result = arithmetic.scale(b, *args)
         else:
             result = arithmetic.apply(b, name, dtype, args, [splat_of(operand) for operand in operands])

@@ -35,8 +35,8 @@ F16_CASTS = "f16 casts"
 
 def _native(machine: Machine | None) -> set[str]:
     """What the target does by itself."""
-    native = {"ldexp"} if machine and machine.has("avx512f") else set()
-    return native if machine and machine.arch == "x86_64" and not machine.has("f16c") else native | {F16_CASTS}
+    has = {"ldexp": machine and machine.has_ldexp, F16_CASTS: not machine or machine.converts_f16}
+    return {name for name, present in has.items() if present}
 
 
 def _expansion(op: uop.Elementwise, b: UopBuilder, native: Collection[str]) -> Term | None:
