@@ -211,6 +211,7 @@ def _(op: tn.Sort, *inputs: Array) -> list[Array]:
     rows = [np.moveaxis(x, op.axis.data, -1) for x in inputs]
     n = rows[0].shape[-1]
     position, run = np.arange(n), 1
+    origin = np.broadcast_to(position, rows[0].shape)
     while run < n:
         in_second = position // run % 2 == 1
         start = np.minimum((position // run ^ 1) * run, n)
@@ -224,4 +225,6 @@ def _(op: tn.Sort, *inputs: Array) -> list[Array]:
         target = position // (2 * run) * (2 * run) + position % run + lo - start
         order = np.argsort(target, axis=-1, kind="stable")
         rows, run = [np.take_along_axis(x, order, -1) for x in rows], run * 2
-    return [np.moveaxis(x, -1, op.axis.data) for x in rows]
+        origin = np.take_along_axis(origin, order, -1)
+    rows += [origin.astype(dtype_of(result).numpy) for result in op.results[len(rows) :]]
+    return [np.moveaxis(x[..., : shape_of(op.results[0])[op.axis.data]], -1, op.axis.data) for x in rows]

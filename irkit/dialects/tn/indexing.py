@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     opt_region_def,
     prop_def,
     region_def,
@@ -104,11 +105,13 @@ class Scatter(Indexed):
 @irdl_op_definition
 class Sort(TensorOp):
     """Sorts tensors together along `axis`, stably. The body takes one element of each tensor, then another of each,
-    and says whether the first lot belongs before the second."""
+    and says whether the first lot belongs before the second. With `keep`, the results have only that many elements
+    along the axis, the first. A further result, of integers, says where each element came from."""
 
     name = "tn.sort"
     inputs = var_operand_def()
     axis = prop_def(IntAttr)
+    keep = opt_prop_def(IntAttr)
     body = region_def("single_block")
     outputs = var_result_def()
     traits = traits_def(IsolatedFromAbove())
@@ -117,4 +120,11 @@ class Sort(TensorOp):
         require_same_shape(self.inputs)
         require_axes([self.axis.data], len(shape_of(self.inputs[0])))
         verify_scalar_body(self.body, scalars_of(self.inputs) * 2, [tensor(BOOL, ())])
-        return list(self.operand_types)
+        shape, axis = list(shape_of(self.inputs[0])), self.axis.data
+        positions = self.results[len(self.inputs) :][:1]
+        for dtype in map(dtype_of, positions):
+            require(dtype.kind in "iu" and shape[axis] - 1 <= dtype.limits[1], f"the positions do not fit in {dtype}")
+        if self.keep is not None:
+            require(0 <= self.keep.data <= shape[axis], f"cannot keep {self.keep.data} of {shape[axis]} elements")
+            shape[axis] = self.keep.data
+        return [tensor(dtype_of(value), tuple(shape)) for value in (*self.inputs, *positions)]

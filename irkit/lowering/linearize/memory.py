@@ -177,7 +177,7 @@ class Memory:
                 continue
             wanted.difference_update(square)
             rows = [b.load(buffer, self.value(linear[0] + n * linear[1]), width) for n in range(width)]
-            b.known.update(zip([(buffer, column) for column in square], _transpose(b, rows)))
+            b.known.update(zip([(buffer, column) for column in square], swap_bits(b, rows)))
 
     def store(self, value: SSAValue, buffer: SSAValue, address: Index, guards: Sequence[Index]) -> None:
         b, width, (base, stride) = self.b, self.width(address, *guards), self.along_lanes(address) or (address, None)
@@ -185,12 +185,15 @@ class Memory:
         b.store(b.splat(b.cast(value, dtype_of(buffer)), width), buffer, index, self.condition(guards))
 
 
-def _transpose(b: UopBuilder, rows: list[SSAValue]) -> list[SSAValue]:
-    """Each round swaps one bit of the row number with the same bit of the lane number."""
-    width, rows = len(rows), list(rows)
-    for bit in (1 << n for n in range(width.bit_length() - 1)):
+def swap_bits(b: UopBuilder, vectors: Sequence[SSAValue], lowest: int = 1) -> list[SSAValue]:
+    """Each round swaps one bit of the vector's number with one of the lane's, of which the first is worth `lowest`.
+    That transposes a square."""
+    width, rows = lanes_of(vectors[0]), list(vectors)
+    for apart in (1 << n for n in range(len(rows).bit_length() - 1)):
+        bit = apart * lowest
         low = [width + n - bit if n & bit else n for n in range(width)]
         high = [width + n if n & bit else n + bit for n in range(width)]
-        for n in (n for n in range(width) if not n & bit):
-            rows[n], rows[n + bit] = b.shuffle(rows[n], rows[n + bit], low), b.shuffle(rows[n], rows[n + bit], high)
+        for n in (n for n in range(len(rows)) if not n & apart):
+            pair = rows[n], rows[n + apart]
+            rows[n], rows[n + apart] = b.shuffle(*pair, low), b.shuffle(*pair, high)
     return rows

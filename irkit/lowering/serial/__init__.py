@@ -9,30 +9,34 @@ becomes
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from irkit.analysis.levels import require_fused
 from irkit.core.builder import Builder, ops_within, replace
+from irkit.core.machine import Machine
 from irkit.dialects import kern, tn
-from irkit.dialects.types import size_of
+from irkit.dialects.types import dtype_of, shape_of, size_of, tensor
 from irkit.lowering.kernels import KernelTable
 from irkit.lowering.serial.kernel import SerialKernel
 from irkit.lowering.serial.scan import write_scan
 from irkit.lowering.serial.scatter import write_scatter
-from irkit.lowering.serial.sort import write_sort
+from irkit.lowering.serial.sort import sort_kernel
 from irkit.passes.set_target import target_of
 
-_WRITERS: dict[type[Operation], Callable[..., None]] = {
-    tn.Scatter: write_scatter,
-    tn.Scan: write_scan,
-    tn.Sort: write_sort,
-}
+
+def _kernel(op: tn.Scatter | tn.Scan | tn.Sort, machine: Machine) -> SerialKernel:
+    if isinstance(op, tn.Sort):
+        return sort_kernel(op, machine)
+    kernel = SerialKernel(op, [*op.operand_types, *(op.result_types if isinstance(op, tn.Scan) else ())], machine)
+    if isinstance(op, tn.Scatter):
+        write_scatter(op, kernel)
+    elif size_of(op.result):
+        write_scan(op, kernel)
+    return kernel
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,9 @@ class LowerSerial(ModulePass):
         for inner in ops_within(op):
             if not isinstance(inner, tn.Scatter | tn.Scan | tn.Sort):
                 continue
-            results = [*inner.results] * (2 if isinstance(inner, tn.Sort) else 1)
-            kernel = SerialKernel(
-                inner, [*inner.operands, *(() if isinstance(inner, tn.Scatter) else results)], target_of(op)
-            )
-            if size_of(results[0]):
-                _WRITERS[type(inner)](inner, kernel)
+            kernel = _kernel(inner, target_of(op))
             symbol = kernel.add_to(table, inner.name.partition(".")[2])
-            run = Builder.before(inner).create(kern.Call, inner.operands, [x.type for x in results], callee=symbol)
+            spares = kernel.buffers[len(inner.operands) + len(inner.results) :]
+            types = [*inner.result_types, *(tensor(dtype_of(x), shape_of(x)) for x in spares)]
+            run = Builder.before(inner).create(kern.Call, inner.operands, types, callee=symbol)
             replace(inner, run.results[: len(inner.results)])

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from math import prod
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from irkit.core.index import ZERO, Index, minimum
 from irkit.core.machine import Machine
 from irkit.dialects import uop
-from irkit.dialects.types import BOOL, INDEX, buffer, dtype_of, shape_of
+from irkit.dialects.types import BOOL, INDEX, buffer, info
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.lowering.kernels import KernelTable
 from irkit.lowering.linearize.memory import Memory
@@ -28,14 +28,14 @@ def around(shape: Sequence[int], axis: int) -> tuple[int, int, int]:
 
 
 class SerialKernel:
-    """A kernel under construction, with a buffer for each of the given tensors."""
+    """A kernel under construction, with a buffer for each of the given types of tensor."""
 
-    def __init__(self, op: Operation, types: Sequence[SSAValue], machine: Machine) -> None:
-        self.block = Block(arg_types=[buffer(dtype_of(value), shape_of(value)) for value in types])
+    def __init__(self, op: Operation, types: Sequence[Attribute], machine: Machine) -> None:
+        self.block = Block(arg_types=[buffer(*info(type)[:2]) for type in types])
         self.b, self.machine, self.location = UopBuilder(self.block, op.location), machine, op.location
         self.groups = self.items = 1
         self.memory, self.buffers = Memory(self.b), self.block.args
-        self.lanes = 1 if machine.is_gpu else machine.vector_bits // max(32, *(dtype_of(x).bits for x in types))
+        self.lanes = 1 if machine.is_gpu else machine.vector_bits // max(32, *(info(x).dtype.bits for x in types))
 
     def add_to(self, table: KernelTable, stem: str) -> str:
         return table.add(uop.Kernel, stem, self.block, self.location, groups=(self.groups,), local=(self.items,))

@@ -7,9 +7,9 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
-from irkit.dialects import tn
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import BOOL, I32, DType, dtype_of, shape_of
+from irkit.lowering.convolution import Window, convolve
 from irkit.lowering.stablehlo.converter import Source, converts
 
 
@@ -49,7 +49,5 @@ def convolution(b: TensorBuilder, op: Source, x: SSAValue, w: SSAValue) -> SSAVa
         x = b.reshape(x, [batch_groups, batch // batch_groups, *extents, features])
         x = b.permute(x, [*range(1, rank + 2), 0, rank + 2])
         x, groups = b.reshape(x, [batch // batch_groups, *extents, batch_groups * features]), batch_groups
-    low, high = op.padding(rank)
-    x = b.pad(x, b.constant(0, dtype), [0, *low, 0], [0, *high, 0], [0, *(n - 1 for n in spread), 0])
-    [result] = b.inferred(tn.Conv, [x, w], stride=stride, dilation=dilation, groups=groups)
+    result = convolve(b, x, w, list(map(Window, stride, dilation, spread, *op.padding(rank))), groups)
     return b.cast(b.permute(result, [order.index(name) for name in out_axes]), op.dtype)

@@ -74,3 +74,40 @@ func.func @xdsl_dialects_too(%x: i32) -> i32 {
   %0 = arith.addi %x, %zero : i32
   func.return %0 : i32
 }
+
+// CHECK-LABEL: @cancel_involution
+// CHECK-NEXT:    func.return %x
+func.func @cancel_involution(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = tn.neg %x : tensor<4xf32>
+  %1 = tn.neg %0 : tensor<4xf32>
+  func.return %1 : tensor<4xf32>
+}
+
+// CHECK-LABEL: @select_between_booleans
+// CHECK-NEXT:    tn.and %p, %q
+func.func @select_between_booleans(%p: tensor<4xi1>, %q: tensor<4xi1>) -> tensor<4xi1> {
+  %no = tn.constant false : tensor<4xi1>
+  %0 = tn.select %p, %q, %no : tensor<4xi1>
+  func.return %0 : tensor<4xi1>
+}
+
+// CHECK-LABEL: @reduce_of_nothing
+// CHECK-NEXT:    tn.constant 1 : tensor<4xi32>
+// CHECK-NEXT:    func.return
+func.func @reduce_of_nothing(%x: tensor<4x0xi32>) -> tensor<4xi32> {
+  %0 = tn.reduce mul %x, axes = [1] : tensor<4xi32>
+  func.return %0 : tensor<4xi32>
+}
+
+// CHECK-LABEL: @uncarry_invariants
+// CHECK-NEXT:    tn.while (%{{[^ ]*}} = %x) {
+// CHECK-NEXT:      tn.yield %p
+func.func @uncarry_invariants(%x: tensor<f32>, %p: tensor<i1>) -> tensor<f32> {
+  %0, %1 = tn.while (%y = %x, %q = %p) {
+    tn.yield %q
+  } do (%y: tensor<f32>, %q: tensor<i1>) {
+    %2 = tn.exp %y : tensor<f32>
+    tn.yield %2, %q
+  }
+  func.return %0 : tensor<f32>
+}

@@ -1,37 +1,43 @@
-"""The kernel of `tn.sort`. Each line goes back and forth between the results and spare buffers of the same size."""
+"""Sorts one line at a time, in rounds that go back and forth between the results and spare buffers of the same size."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from math import log2
 
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 
-from irkit.core.index import ZERO, Index, flatten, unflatten
-from irkit.dialects import tn, uop
-from irkit.dialects.types import I32, I64, INDEX, DType, buffer, dtype_of, integer, shape_of, size_of
-from irkit.dialects.uop_builder import UopBuilder
+from irkit.core.index import ZERO, Index
+from irkit.dialects import uop
+from irkit.dialects.types import I32, I64, INDEX, buffer, dtype_of, integer
 from irkit.dialects.uop_terms import Term, call
-from irkit.lowering.serial.kernel import SerialKernel, Values, around
+from irkit.lowering.serial.kernel import SerialKernel, Values
+from irkit.lowering.serial.sort.keys import Sorting, Way
 
 DIGIT = 8
 """In bits."""
-SHORTEST_FOR_DIGITS = 48
-"""Below this, clearing and adding up the counts takes longer than merging."""
+CYCLES_TO_MERGE, CYCLES_TO_DISTRIBUTE, CYCLES_TO_COUNT = 30, 12, 2 << DIGIT
+"""For an element in one round of each kind, and for clearing and adding up the counts of one digit."""
 
 
 class Line:
-    """Elements that are sorted together."""
+    """Where only the first results are kept, a second set of spares stands in for the results."""
 
-    def __init__(self, op: tn.Sort, k: SerialKernel, turn: Index) -> None:
-        self.k, self.b, self.body, n = k, k.b, op.body.block, len(op.results)
-        self.inputs, self.results, self.spares = k.buffers[:n], k.buffers[n : 2 * n], k.buffers[2 * n :]
-        outer, self.length, self.step = shape = around(shape_of(op.results[0]), op.axis.data)
-        row, column = unflatten(turn, [outer, self.step])
-        self.first = Term(k.b, k.memory.value(flatten([row, ZERO, column], shape)))
+    def __init__(self, s: Sorting, k: SerialKernel, turn: Index) -> None:
+        self.k, self.b, self.body, self.key, n = k, k.b, s.op.body.block, s.key, len(s.op.results)
+        self.inputs, self.spares = s.inputs(k), k.buffers[-n:]
+        self.results = k.buffers[-2 * n : -n]
+        self.length, self.step = s.length, s.inner
+        self.first = Term(k.b, k.memory.value(s.address(s.line(turn), ZERO, s.length)))
 
     def fetch(self, sources: Values, at: Term) -> list[SSAValue]:
-        return [self.b.load(source, (self.first + at * self.step).value) for source in sources]
+        """If the positions are wanted, they join the elements as these leave the inputs."""
+        elements = [self.b.load(source, (self.first + at * self.step).value) for source in sources]
+        return elements + [at.cast(dtype_of(result)).value for result in self.results[len(sources) :]]
+
+    def compared(self, elements: Values) -> list[SSAValue]:
+        return list(elements[: len(self.inputs)])
 
     def put(self, values: Values, targets: Values, at: Term) -> None:
         for value, target in zip(values, targets):
@@ -66,7 +72,8 @@ def _by_merging(line: Line) -> None:
             def step(out: SSAValue, left: SSAValue, right: SSAValue) -> Values:
                 i, j = Term(b, left), Term(b, right)
                 xs, ys = (line.fetch(sources, call("min", at, length - 1)) for at in (i, j))
-                takes_right = (i >= middle) | ((j < hi) & Term(b, b.replay(line.body, ys + xs)[0]))
+                [is_before] = b.replay(line.body, line.compared(ys) + line.compared(xs))
+                takes_right = (i >= middle) | ((j < hi) & Term(b, is_before))
                 line.put([b.apply("select", takes_right.value, y, x) for x, y in zip(xs, ys)], targets, Term(b, out))
                 taken = takes_right.cast(INDEX)
                 return [(i + 1 - taken).value, (j + taken).value]
@@ -78,32 +85,16 @@ def _by_merging(line: Line) -> None:
     line.in_rounds(max(1, (length - 1).bit_length()), merge_round)
 
 
-def _comparison(b: UopBuilder, body: Block, xs: Values, ys: Values) -> Any:
-    return b.replay(body, [*xs, *ys])[0].owner
-
-
-def _key_type(body: Block) -> DType | None:
-    """If the body is `key(first) < key(second)`, or `>`, on integers. The builder makes equal values only once."""
-    types = [dtype_of(arg).type for arg in body.args]
-    b, n = UopBuilder(Block(arg_types=types + types[: len(types) // 2])), len(types) // 2
-    xs, ys, zs = (b.block.args[start : start + n] for start in (0, n, 2 * n))
-    one, other = _comparison(b, body, xs, ys), _comparison(b, body, zs, xs)
-    if getattr(one, "SCALAR", "") not in ("lt", "gt") or type(other) is not type(one):
-        return None
-    key = one.operands[0]
-    return dtype_of(key) if key is other.operands[1] and dtype_of(key).kind in "iu" else None
-
-
-def _by_digits(line: Line, dtype: DType) -> None:
+def _by_digits(line: Line) -> None:
     """A radix sort, from the lowest digit of the key to the highest."""
-    b, digits, values = line.b, dtype.bits // DIGIT, 1 << DIGIT
+    assert line.key
+    b, bits, key_of = line.b, line.key.dtype.bits, line.key.of
+    digits, values = bits // DIGIT, 1 << DIGIT
     counter = I32 if line.length <= I32.limits[1] else I64
     places = b.create(uop.Alloc, (), [buffer(counter, (digits * values,))], space="local").result
 
     def key(xs: Values) -> Term:
-        comparison = _comparison(b, line.body, xs, xs)
-        unsigned = Term(b, comparison.operands[0]) ^ dtype.limits[0]
-        return (~unsigned if comparison.SCALAR == "gt" else unsigned).bitcast(integer(dtype.bits, signed=False))
+        return (key_of(b, line.compared(xs)) ^ integer(bits).limits[0]).bitcast(integer(bits, signed=False))
 
     def advance(key: Term, digit: Term) -> Term:
         """The place for a key in the order of one digit. The next key with that digit goes after it."""
@@ -139,12 +130,35 @@ def _by_digits(line: Line, dtype: DType) -> None:
     line.in_rounds(digits, distribute)
 
 
-def write_sort(op: tn.Sort, k: SerialKernel) -> None:
-    outer, length, inner = around(shape_of(op.results[0]), op.axis.data)
-    key = _key_type(op.body.block) if length >= SHORTEST_FOR_DIGITS and not k.machine.is_gpu else None
+def _write(sort: Callable[[Line], None], s: Sorting, k: SerialKernel) -> None:
+    def sort_line(turn: Index) -> None:
+        def keep(at: Index) -> None:
+            for value, result in zip(line.fetch(line.results, Term(k.b, k.memory.value(at))), s.results(k)):
+                k.memory.store(value, result, s.address(s.line(turn), at, s.kept), ())
 
-    def sort(turn: Index) -> None:
-        line = Line(op, k, turn)
-        return _by_digits(line, key) if key else _by_merging(line)
+        sort(line := Line(s, k, turn))
+        if s.kept < s.length:
+            k.each(s.kept, keep)
 
-    k.in_parallel(outer * inner, size_of(op.results[0]) * 16, sort)
+    k.in_parallel(s.lines, s.lines * s.length * CYCLES_TO_MERGE, sort_line)
+
+
+def _spares(s: Sorting) -> int:
+    return 2 if s.kept < s.length else 1
+
+
+def _cycles_by_merging(s: Sorting) -> float:
+    return s.length * log2(max(2, s.length)) * CYCLES_TO_MERGE
+
+
+def _cycles_by_digits(s: Sorting) -> float:
+    assert s.key
+    return s.key.dtype.bits // DIGIT * (s.length * CYCLES_TO_DISTRIBUTE + CYCLES_TO_COUNT)
+
+
+def _has_digits(s: Sorting) -> bool:
+    return s.key is not None and not s.machine.is_gpu
+
+
+MERGING = Way("merging", lambda _: True, _cycles_by_merging, partial(_write, _by_merging), _spares)
+DIGITS = Way("digits", _has_digits, _cycles_by_digits, partial(_write, _by_digits), _spares)
