@@ -45,11 +45,16 @@ def test_no_check_is_dead():
     assert main(["--lint", *map(str, FILES)]) == 0
 
 
-def test_every_pass_and_structural_op_is_in_the_suite():
+def test_every_structural_op_is_in_the_suite():
     text = "".join(file.read_text() for file in FILES)
     words, registry = set(re.findall(r"\w[\w.-]*", text)), builtin.default_registry()
     ops = [op for name in ("tn", "kern", "uop") for op in registry.dialects[name].operations]
-    assert {*builtin.PASSES, *(op.name for op in ops if "SCALAR" not in vars(op))} - words == set()
+    assert {op.name for op in ops if "SCALAR" not in vars(op)} - words == set()
+
+
+def test_the_suite_fails_without_any_pass_or_rule():
+    done = subprocess.run([sys.executable, ROOT / "tools/switch_off.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
 def test_the_reference_is_up_to_date():

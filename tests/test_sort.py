@@ -26,9 +26,7 @@ def awkward(dtype, shape):
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u8", "f2", ml_dtypes.bfloat16, "f4", "f8"])
-@pytest.mark.parametrize(
-    ("shape", "axis"), [((1, 30011), 1), ((2, 50, 3), 1), ((19, 37), 1), ((21, 19), 0)]
-)
+@pytest.mark.parametrize(("shape", "axis"), [((1, 30011), 1), ((2, 50, 3), 1), ((19, 37), 1), ((21, 19), 0)])
 def test_stable_order(dtype, shape, axis):
     x = awkward(dtype, shape)
     with np.errstate(invalid="ignore"):

@@ -1,8 +1,8 @@
 """Convolutions with padding and a spread input, as in a transposed convolution, without multiplying the zeros between.
 
-Along an axis whose elements are `spread` apart, the outputs fall into phases, and each phase meets elements only at some
-of the taps. It is then a dense convolution with those taps. Neighbouring phases that read the same elements are one
-convolution, in which they are further output features.
+Along an axis whose elements are `spread` apart, the outputs fall into phases, and each phase meets elements only at
+some of the taps. It is then a dense convolution with those taps. Neighbouring phases that read the same elements are
+one convolution, in which they are further output features.
 """
 
 from __future__ import annotations

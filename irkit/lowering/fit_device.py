@@ -106,7 +106,7 @@ class Fitting:
 
     def mover(self, table: KernelTable, member: SSAValue, packed: SSAValue, *, inwards: bool) -> str:
         """A kernel that copies between a buffer and a given place in a larger one."""
-        k = SerialKernel(self.kernel, [member, packed], self.machine)
+        k = SerialKernel(self.kernel, [member.type, packed.type], self.machine)
         offset = k.memory.bind(k.block.insert_arg(INDEX.type, 2), 0, size_of(packed))
 
         def move(n: Index) -> None:

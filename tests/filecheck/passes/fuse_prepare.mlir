@@ -1,0 +1,44 @@
+// RUN: irkit-opt %s --split-input-file --fuse | FileCheck %s
+
+// CHECK-NOT:   uop.exp
+// CHECK-LABEL: func.func @empty_results
+func.func @empty_results(%x: tensor<0xf32>) -> tensor<0xf32> {
+  %0 = tn.exp %x : tensor<0xf32>
+  func.return %0 : tensor<0xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @empty_source
+// CHECK-NEXT:    tn.constant 0.0 : tensor<f32>
+func.func @empty_source(%x: tensor<0xf32>, %i: tensor<i32>) -> tensor<f32> {
+  %0 = tn.gather %x, %i, axes = [0], along = [-1] : tensor<f32>
+  func.return %0 : tensor<f32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @empty_reduction
+// CHECK-NEXT:    tn.constant 1.0 : tensor<f32>
+func.func @empty_reduction(%x: tensor<0xf32>) -> tensor<f32> {
+  %0 = tn.reduce mul %x, axes = [0] : tensor<f32>
+  func.return %0 : tensor<f32>
+}
+
+// -----
+
+// CHECK:       uop.cast %{{.*}} : f32
+// CHECK-LABEL: func.func @accumulate_in_f32
+func.func @accumulate_in_f32(%x: tensor<8xf16>) -> tensor<f16> {
+  %0 = tn.reduce add %x, axes = [0] : tensor<f16>
+  func.return %0 : tensor<f16>
+}
+
+// -----
+
+// CHECK-LABEL:   func.func @concatenate_in_place
+// CHECK-COUNT-5:   tn.scatter
+func.func @concatenate_in_place(%x: tensor<8xf32>) -> tensor<40xf32> {
+  %0 = tn.concat %x, %x, %x, %x, %x, axis = 0 : tensor<40xf32>
+  func.return %0 : tensor<40xf32>
+}
