@@ -12,6 +12,8 @@ from irkit.core.machine import host
 from irkit.core.text import print_ir
 from irkit.dialects.types import BF16, F32, F64, I8, I32, I64, U32, U64, dtype_of, shape_of
 from irkit.lowering import compound
+from irkit.lowering.formulas import Tensor
+from irkit.lowering.formulas.bits import total_order_key
 from irkit.lowering.serial import sort
 
 IS_X86 = host().arch == "x86_64"
@@ -67,7 +69,7 @@ def random_sort(rng):
     def program(b, x):
         def key(value):
             if dtype_of(value).kind == "f":
-                return compound.total_order_key(b, b.apply("abs", value) if by_size else b.apply("add", value, 0))
+                return total_order_key(abs(Tensor(b, value)) if by_size else Tensor(b, value) + 0).value
             return b.apply("and", value, 6) if by_size else value
 
         others = [] if extra < 0.5 else [b.iota(I32, shape_of(x), 1 if extra < 0.8 else 0)]

@@ -199,7 +199,11 @@ class DotGeneral(HloOp):
     def parse_head(cls, parser: Parser) -> tuple[Sequence[SSAValue], dict[str, Any]]:
         operands, fields = super().parse_head(parser)
         numbers = ", ".join(f"{key} = {list(axes)}" for key, axes in fields.items() if key.endswith("_dimensions"))
-        return operands, {"dot_dimension_numbers": unregistered_attribute("stablehlo.dot", numbers)}
+        kept = {"dot_dimension_numbers": unregistered_attribute("stablehlo.dot", numbers)}
+        if "algorithm" in fields:
+            text = ", ".join(f"{key} = {value}" for key, value in fields["algorithm"])
+            kept["algorithm"] = unregistered_attribute("stablehlo.dot_algorithm", text)
+        return operands, kept
 
     @classmethod
     def parse_field(cls, parser: Parser, fields: dict[str, Any]) -> None:

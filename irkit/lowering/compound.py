@@ -1,80 +1,17 @@
-"""Operations that `tn` has no op for, built from those that it has. Every front end takes them from here."""
+"""Building the `tn` ops that hold a body or take starts. Every front end takes them from here."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from xdsl.ir import Block, SSAValue
 
 from irkit.core.ops import require
 from irkit.dialects import tn
 from irkit.dialects.tn_builder import TensorBuilder
-from irkit.dialects.types import I64, DType, dtype_of, integer, shape_of, tensor
-
-
-def in_f32(b: TensorBuilder, x: SSAValue, function: Callable[[SSAValue], SSAValue]) -> SSAValue:
-    """Apply a function of several steps so that f16 and bf16 are rounded only once."""
-    return b.cast(function(b.cast(x, dtype_of(x).wide)), dtype_of(x))
-
-
-def logistic(b: TensorBuilder, x: SSAValue) -> SSAValue:
-    small = b.apply("exp", b.apply("neg", b.apply("abs", x)))
-    return b.apply("div", b.apply("select", b.apply("lt", x, 0), small, 1), b.apply("add", small, 1))
-
-
-def total_order_key(b: TensorBuilder, x: SSAValue) -> SSAValue:
-    """Integers that sort as IEEE's total order does: -NaN, -inf, ..., -0, +0, ..., inf, NaN."""
-    dtype = integer(dtype_of(x).bits)
-    bits = b.bitcast(x, dtype)
-    return b.apply("xor", bits, b.apply("and", b.apply("shr", bits, dtype.bits - 1), dtype.limits[1]))
-
-
-def integer_power(b: TensorBuilder, base: SSAValue, exponent: SSAValue) -> SSAValue:
-    """By repeated squaring. A negative exponent gives 0 unless the base is 1 or -1."""
-    dtype = dtype_of(base)
-    result, square = b.like(base, 1), base
-    for bit in range(dtype.bits):
-        is_set = b.apply("ne", b.apply("and", b.apply("shr", exponent, bit), 1), 0)
-        result, square = (
-            b.apply("select", is_set, b.apply("mul", result, square), result),
-            b.apply("mul", square, square),
-        )
-    if dtype.kind == "u":
-        return result
-    vanishes = b.apply("and", b.apply("lt", exponent, 0), b.apply("ne", b.apply("abs", base), 1))
-    return b.apply("select", vanishes, 0, result)
-
-
-def next_after(b: TensorBuilder, x: SSAValue, towards: SSAValue) -> SSAValue:
-    dtype = dtype_of(x)
-    bits = b.bitcast(x, integer(dtype.bits))
-    grows = b.apply("eq", b.apply("lt", x, towards), b.apply("gt", x, 0))
-    stepped = b.bitcast(b.apply("select", grows, b.apply("add", bits, 1), b.apply("sub", bits, 1)), dtype)
-    smallest = b.apply("copysign", b.bitcast(b.like(bits, 1), dtype), towards)
-    result = b.apply(
-        "select", b.apply("eq", x, towards), towards, b.apply("select", b.apply("eq", x, 0), smallest, stepped)
-    )
-    either_nan = b.apply("or", b.apply("ne", x, x), b.apply("ne", towards, towards))
-    return b.apply("select", either_nan, b.apply("add", x, towards), result)
-
-
-def argmax(b: TensorBuilder, x: SSAValue, axis: int, dtype: DType) -> SSAValue:
-    """The first position along `axis` of the greatest element, or of a NaN if there is one."""
-    return first_position(b, x, b.reduce("max", x, [axis]), axis, dtype)
-
-
-def argmin(b: TensorBuilder, x: SSAValue, axis: int, dtype: DType) -> SSAValue:
-    """The first position along `axis` of the least element, or of a NaN if there is one."""
-    return first_position(b, x, b.reduce("min", x, [axis]), axis, dtype)
-
-
-def first_position(b: TensorBuilder, x: SSAValue, extreme: SSAValue, axis: int, dtype: DType) -> SSAValue:
-    """Where `x` first reaches its `max` or `min`. Two plain reductions vectorise, where one of pairs would not."""
-    shape = shape_of(x)
-    matches = b.apply("eq", x, b.broadcast(extreme, shape, tn.without(range(len(shape)), [axis])))
-    if dtype_of(x).kind == "f":
-        matches = b.apply("or", matches, b.apply("ne", x, x))
-    return b.reduce("min", b.apply("select", matches, b.iota(dtype, shape, axis), dtype.limits[1]), [axis])
+from irkit.dialects.types import I64, dtype_of, shape_of, tensor
+from irkit.lowering.formulas.tensor import tensors
 
 
 def sort(
@@ -119,5 +56,5 @@ def update_slice(b: TensorBuilder, base: SSAValue, patch: SSAValue, starts: Sequ
     for axis, (start, extent, size) in enumerate(zip(starts, shape_of(base), shape_of(patch), strict=True)):
         if extent > size:
             highest = min(extent - size, dtype_of(start).limits[1])
-            clamped[axis] = b.cast(b.apply("min", b.apply("max", start, 0), highest), I64)
+            clamped[axis] = b.cast(np.minimum(np.maximum(tensors(b, start)[0], 0), highest).value, I64)
     return b.scatter([base], [patch], clamped, range(len(starts)))[0]

@@ -15,8 +15,8 @@ _PACKAGES = {"irkit", "numpy", "scipy", "pandas", "ml_dtypes"}
 _PURE_MODULES = _PACKAGES | set(
     """abc array ast base64 binascii bisect builtins calendar cmath collections collections_abc colorsys contextlib copy
     dataclasses datetime decimal enum fractions functools graphlib hashlib heapq inspect itertools json keyword math
-    numbers operator pprint pydatetime random re sre statistics string struct textwrap types typing unicodedata weakref
-    zlib""".split()
+    numbers operator pprint pydatetime random re reprlib sre statistics string struct textwrap types typing
+    unicodedata weakref zlib""".split()
 )
 """Whatever else the standard library has is taken to deal with the world."""
 _IMPURE_NAMES = {

@@ -297,10 +297,3 @@ def common_type(*operands: Any) -> np.dtype:
 def kind(x: Traced) -> str:
     """`b`, `i`, `u` or `f`. NumPy itself does not know that bfloat16 is a float."""
     return element_type(x.dtype).kind
-
-
-def primitive(name: str, *operands: Traced) -> Traced:
-    """A row of the scalar table, on operands that broadcast."""
-    b, shapes = builder(), {x.shape for x in operands}
-    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*(x.shape for x in operands))
-    return result(b.apply(name, *(b.broadcast(x.value, shape) for x in operands)))

@@ -220,7 +220,7 @@ def _window(shape: Shape, starts: Sequence[Any], sizes: Shape) -> list[Any]:
     found = []
     for start, size, extent in zip(starts, sizes, shape):
         start = np.int64(start) if type(start) is int else _scalar(start, "a start", np.int64)
-        found.append(np.clip(start + (start < 0) * extent, 0, extent - size))
+        found.append(np.clip(np.where(start < 0, start + extent, start)[()], 0, extent - size))
     return found
 
 

@@ -95,7 +95,7 @@ for _constructor in (np.arange, np.eye, np.identity, np.tri):
 @implements(np.linspace)
 def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
     dtype, num = np.result_type(start, stop, 1.0), operator.index(num)
-    start, stop, intervals = array(start, dtype), array(stop, dtype), num - bool(endpoint)
+    start, stop, intervals = array(start, dtype), array(stop, dtype), num - 1 if endpoint else num
     length = stop - start
     counts = np.arange(num, dtype=dtype).reshape(num, *[1] * length.ndim)
     points = counts * (length / max(1, intervals)) + start

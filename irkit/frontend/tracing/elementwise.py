@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, kind, primitive, unsupported
+from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, kind, unsupported
 from irkit.frontend.tracing.numbers import Number
-from irkit.frontend.tracing.trace import element_type
+from irkit.frontend.tracing.trace import builder, element_type
+from irkit.lowering.formulas.tensor import primitive, tensors
 
 
 @implements(np.where)
@@ -19,7 +20,8 @@ def where(condition: Any, *choices: Any) -> Traced:
     dtype = common_type(*choices)
     # Unlike a ufunc, `where` may wrap a Python integer that does not fit.
     x, y = (np.where(True, each, dtype.type(0)) if type(each) is int else each for each in choices)
-    return fresh(primitive("select", array(condition, bool), array(x, dtype), array(y, dtype)).value)
+    operands = array(condition, bool), array(x, dtype), array(y, dtype)
+    return fresh(primitive("select", *tensors(builder(), *(each.value for each in operands))).value)
 
 
 @implements(np.select)

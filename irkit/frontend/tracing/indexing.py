@@ -30,6 +30,7 @@ from irkit.frontend.tracing.memory import Step
 from irkit.frontend.tracing.numbers import Number
 from irkit.frontend.tracing.trace import builder, current, element_type, refusal
 from irkit.frontend.tracing.views import ravel, reshaped, sliced
+from irkit.lowering.formulas.tensor import primitive, tensors
 
 _EVERYTHING = slice(None)
 
@@ -115,8 +116,8 @@ def _from_start(index: Any, extent: int) -> SSAValue:
     if kind(index) == "u":
         return index.value
     b = builder()
-    wide = b.cast(index.value, I64) if index.itemsize < 4 or extent >= 2**31 else index.value
-    return b.apply("select", b.apply("lt", wide, 0), b.apply("add", wide, extent), wide)
+    [wide] = tensors(b, b.cast(index.value, I64) if index.itemsize < 4 or extent >= 2**31 else index.value)
+    return primitive("select", wide < 0, wide + extent, wide).value
 
 
 def select(a: Traced, index: Any) -> Selection:
@@ -143,7 +144,7 @@ def select(a: Traced, index: Any) -> Selection:
         elif _is_array(entry):
             indices[len(shape)] = entry
         ranges += taken
-        shape += [len(each) for each in taken] or [1] * (entry is not ...)
+        shape += [len(each) for each in taken] if taken or entry is ... else [1]
     adjacent = not advanced or advanced[-1] - advanced[0] < len(advanced)
     return Selection(reshaped(sliced(a, ranges), tuple(shape)), indices, adjacent, bool(ellipses))
 

@@ -10,22 +10,19 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from xdsl.ir import SSAValue
 
-from irkit.dialects.types import I64, dtype_of
+from irkit.dialects.types import I64
 from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, kind, result
 from irkit.frontend.tracing.reductions import axes_of, kept
 from irkit.frontend.tracing.trace import builder
 from irkit.lowering import compound
+from irkit.lowering.formulas.bits import nan_last_key
+from irkit.lowering.formulas.tensor import tensors
 
 
 def _precedes(x: SSAValue, y: SSAValue) -> SSAValue:
-    """NumPy's order, in which the zeros are equal and NaN comes last. Integer keys allow a radix sort."""
-    b = builder()
-
-    def key(value: SSAValue) -> SSAValue:
-        bits = compound.total_order_key(b, b.apply("add", value, 0))
-        return b.apply("select", b.apply("eq", value, value), bits, dtype_of(bits).limits[1])
-
-    return b.apply("lt", *((key(x), key(y)) if dtype_of(x).kind == "f" else (x, y)))
+    """Integer keys allow a radix sort."""
+    one, other = map(nan_last_key, tensors(builder(), x, y))
+    return (one < other).value
 
 
 def _sorted(a: Traced, axis: int | None, *, positions: bool) -> Traced:

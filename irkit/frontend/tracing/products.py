@@ -256,7 +256,9 @@ def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: in
         raise ValueError("takes vectors and matrices")
     x = np.vstack([x if rowvar else x.T for x in parts])
     x = x - x.mean(1, keepdims=True)
-    return (x @ x.T / max(0, x.shape[1] - (int(not bias) if ddof is None else ddof))).squeeze()
+    if ddof is None:
+        ddof = 0 if bias else 1
+    return (x @ x.T / max(0, x.shape[1] - ddof)).squeeze()
 
 
 @implements(np.corrcoef)

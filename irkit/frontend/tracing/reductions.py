@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from irkit.dialects.scalar import identity
-from irkit.dialects.types import I64
 from irkit.frontend.tracing.array import Function, Traced, array, as_indices, implements, kind, result, unsupported
 from irkit.frontend.tracing.checks import check
 from irkit.frontend.tracing.trace import builder, current, element_type
-from irkit.lowering import compound
+from irkit.lowering.formulas.statistics import first_position
+from irkit.lowering.formulas.tensor import row_for, tensors
 
 _COMBINERS = {
     "add": "add",
@@ -42,9 +42,7 @@ def _accumulating(ufunc: np.ufunc, a: Any, dtype: Any) -> tuple[Traced, str | No
     a = array(a)
     a = array(a, ufunc.reduce(np.ones(1, a.dtype), dtype=dtype).dtype)
     combiner = _COMBINERS.get(ufunc.__name__)
-    if kind(a) == "b" and combiner in ("add", "mul"):
-        combiner = "or" if combiner == "add" else "and"
-    return a, combiner
+    return a, combiner and row_for(combiner, element_type(a.dtype))
 
 
 def reduce(
@@ -93,12 +91,13 @@ def _running(ufunc: np.ufunc, a: Traced, axis: int | None = None, dtype: Any = N
     return accumulate(ufunc, a.flatten(), 0, dtype) if axis is None or not a.ndim else accumulate(ufunc, a, axis, dtype)
 
 
-def _position(find: Function, a: Traced, axis: int | None = None, *, keepdims: bool = False) -> Traced:
+def _position(extreme: Function, a: Traced, axis: int | None = None, *, keepdims: bool = False) -> Traced:
     axes = axes_of(a, None if axis is None else operator.index(axis))
     values, along = (a, axes[0]) if len(axes) == 1 else (a.flatten(), 0)
     if not values.shape[along]:
         raise ValueError("an empty axis has no extreme element")
-    position = find(builder(), values.value, along, I64)
+    [x] = tensors(builder(), values.value)
+    position = first_position(x, extreme(x, along), along, np.intp).value
     current().bounds[position] = 0, values.shape[along] - 1
     return kept(result(position), a, axes, keepdims)
 
@@ -111,8 +110,8 @@ implements(np.all, np.ndarray.all)(partial(_extreme, np.logical_and))
 implements(np.any, np.ndarray.any)(partial(_extreme, np.logical_or))
 implements(np.cumsum, np.ndarray.cumsum)(partial(_running, np.add))
 implements(np.cumprod, np.ndarray.cumprod)(partial(_running, np.multiply))
-implements(np.argmax, np.ndarray.argmax)(partial(_position, compound.argmax))
-implements(np.argmin, np.ndarray.argmin)(partial(_position, compound.argmin))
+implements(np.argmax, np.ndarray.argmax)(partial(_position, np.max))
+implements(np.argmin, np.ndarray.argmin)(partial(_position, np.min))
 
 
 @implements(np.ptp)

@@ -83,7 +83,7 @@ def pad(a: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any 
         return fresh(b.pad(value, fills.value, [low for low, _ in pairs], [high for _, high in pairs]))
     none = [0] * a.ndim
     for axis, (before, after) in enumerate(np.broadcast_to(fills, (a.ndim, 2))):
-        low, high = ([width * (n == axis) for n in range(a.ndim)] for width in pairs[axis])
+        low, high = ([width if n == axis else 0 for n in range(a.ndim)] for width in pairs[axis])
         value = b.pad(b.pad(value, before.value, low, none), after.value, none, high)
     return fresh(value)
 
@@ -112,7 +112,7 @@ def repeat(a: Traced, repeats: Any, axis: int | None = None) -> Traced:
     if np.ndim(repeats):
         return take(a, np.repeat(np.arange(a.shape[axis]), as_indices(repeats)), axis)
     before, extent, after, times = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :], operator.index(repeats)
-    repeated = b.broadcast(a.value, (*before, extent, times, *after), [n + (n > axis) for n in range(a.ndim)])
+    repeated = b.broadcast(a.value, (*before, extent, times, *after), [*range(axis + 1), *range(axis + 2, a.ndim + 1)])
     return fresh(b.reshape(repeated, (*before, extent * times, *after)), row_major=True)
 
 

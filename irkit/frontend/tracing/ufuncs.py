@@ -1,23 +1,60 @@
-"""Calling a ufunc: NumPy picks the types, and `formulas` says what to compute in them."""
+"""Calling a ufunc: NumPy picks the types, and the formula library says what to compute in them."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from irkit.core.diagnostics import IrkitError
+from irkit.dialects.scalar import literal_of
 from irkit.frontend.tracing import indexing, products, reductions
 from irkit.frontend.tracing.array import Traced, array, fresh, implements, result, unsupported
-from irkit.frontend.tracing.formulas import COMPARISONS, FORMULAS
+from irkit.frontend.tracing.checks import bounds, check_within
 from irkit.frontend.tracing.numbers import Number
 from irkit.frontend.tracing.trace import DRAWN, builder, current, element_type, refusal, user_frame
+from irkit.lowering.formulas import UFUNCS, arithmetic
+from irkit.lowering.formulas.tensor import COMPARISONS, Array, known, tensors
 
 _PLAIN_OUT = (
     "cannot write a traced value into a plain NumPy array: make it with np.zeros(shape, like=x), with any traced x"
 )
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if base.element.kind == "f":
+        is_root = known(exponent) == 0.5 and not exponent.shape  # NumPy's shortcut, which differs at -0 and -inf
+        return np.sqrt(base) if is_root else base**exponent
+    message, literal = "integers to negative integer powers are not allowed", literal_of(exponent.value)
+    if literal is not None and (literal < 0).any():
+        raise ValueError(message)
+    if all(base.shape):
+        check_within(exponent.value, 0, exponent.element.limits[1], ValueError, message)
+    return base**exponent
+
+
+def _remainder(a: Array, b: Array) -> Array:
+    """An index that wraps round needs no check."""
+    rest = arithmetic.remainder(a, b)
+    if rest.element.kind != "f":
+        lowest, highest = bounds(b.value)
+        current().bounds[rest.value] = min(0, lowest + 1), max(0, highest - 1)
+    return rest
+
+
+def _comparison(name: str, a: Array, b: Array) -> Array:
+    """No type holds both int64 and uint64. If neither is negative, uint64 does; if one is, the signs decide."""
+    compare = UFUNCS[name]
+    if a.element is b.element:
+        return compare(a, b)
+    by_sign = compare((b < 0).astype("i1"), (a < 0).astype("i1"))
+    return np.where((a < 0) | (b < 0), by_sign, compare(a.astype("u8"), b.astype("u8")))
+
+
+FORMULAS = UFUNCS | {"power": _power, "remainder": _remainder} | {x: partial(_comparison, x) for x in COMPARISONS}
 
 
 @implements(np.ufunc)
@@ -73,8 +110,12 @@ def _compute(ufunc: np.ufunc, operands: Sequence[Any], loop: Sequence[np.dtype],
         return [array(np.broadcast_to(ufunc(*(np.int8(0) if type(x) is Traced else x for x in operands)), shape))]
     if name == "power" and type(exponent := operands[1]) is Number and _is_worth_compiling(exponent):
         exponent.need_value()
-    values = (products.GENERALIZED.get(name) or FORMULAS[name])(*map(array, operands, loop), **kwargs)
-    return [array(value, dtype) for value, dtype in zip(values if ufunc.nout > 1 else [values], loop[ufunc.nin :])]
+    arrays = list(map(array, operands, loop))
+    if name in products.GENERALIZED:
+        return [array(products.GENERALIZED[name](*arrays, **kwargs), loop[-1])]
+    values = FORMULAS[name](*tensors(builder(), *(x.value for x in arrays)))
+    values = values if ufunc.nout > 1 else [values]
+    return [result(x.astype(dtype).value) for x, dtype in zip(values, loop[ufunc.nin :])]
 
 
 def _call(

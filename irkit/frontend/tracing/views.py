@@ -17,6 +17,7 @@ from irkit.dialects.types import BOOL, I64, Shape, dtype_of, shape_of
 from irkit.frontend.tracing.array import Strides, Traced, array, as_indices, fresh, implements, result
 from irkit.frontend.tracing.memory import Step, Storage, View
 from irkit.frontend.tracing.trace import builder, current, element_type, refusal
+from irkit.lowering.formulas.tensor import tensors
 
 
 def hollow(shape: Shape) -> np.ndarray:
@@ -216,7 +217,8 @@ def _overwritten(whole: SSAValue, part: SSAValue, start: list[int], stop: list[i
         return b.apply("select", inside, b.pad(part, b.constant(0, dtype_of(part)), *padding), whole)
     starts = {axis: b.constant(first, I64) for axis, first in enumerate(start) if first}
     for axis in (axis for axis, n in enumerate(step) if n > 1):
-        starts[axis] = b.apply("add", b.apply("mul", b.iota(I64, size, axis), step[axis]), start[axis])
+        [count] = tensors(b, b.iota(I64, size, axis))
+        starts[axis] = (count * step[axis] + start[axis]).value
     return b.scatter([whole], [part], starts, [axis if n == 1 else -1 for axis, n in enumerate(step)])[0]
 
 

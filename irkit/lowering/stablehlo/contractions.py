@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import BOOL, I32, DType, dtype_of, shape_of
 from irkit.lowering.convolution import Window, convolve
+from irkit.lowering.stablehlo.accuracy import by_algorithm
 from irkit.lowering.stablehlo.converter import Source, converts
 
 
@@ -29,6 +30,8 @@ def dot(b: TensorBuilder, op: Source, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
         contract = field("lhs_contracting_dimensions"), field("rhs_contracting_dimensions")
         batch = field("lhs_batching_dimensions"), field("rhs_batching_dimensions")
     dtype = _accumulating_type(op.dtype, lhs, rhs)
+    if op.get("algorithm", None):
+        (lhs, rhs), dtype = by_algorithm(b, op, lhs, rhs)
     return b.cast(b.dot(b.cast(lhs, dtype), b.cast(rhs, dtype), contract, batch), op.dtype)
 
 

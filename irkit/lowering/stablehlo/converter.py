@@ -21,6 +21,7 @@ from irkit.dialects.literal import Literal, from_bytes
 from irkit.dialects.stablehlo import HloOp
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import dtype_of, info
+from irkit.lowering.stablehlo.accuracy import accurate_type
 
 MAX_NESTING = 100
 _REQUIRED = object()
@@ -127,6 +128,10 @@ class Source:
         """Convert a region at the builder's position, and return what it yields."""
         return self.converter.convert(self.op.regions[region], args, self.values)
 
+    def body(self) -> Block:
+        """The scalar body of a reduction or a scatter."""
+        return self.converter.builder.region(self.op.regions[0].block.arg_types, lambda *x: self.scalar_body(0, x))
+
     def scalar_body(self, region: int, args: Sequence[Any]) -> list[Any]:
         """The same for a region that goes where outer values are out of reach. It gets its own copy of constants."""
         values = {}
@@ -178,6 +183,9 @@ class Converter:
         if isinstance(op, HloOp):
             source = Source(op, self, values)
             _require_operand_count(conversion := CONVERSIONS[source.name], len(operands))
+            if op.get_attr_or_prop("result_accuracy") is not None:
+                wide = [self.builder.cast(x, accurate_type(source)) for x in operands]
+                return [self.builder.cast(conversion(self.builder, source, *wide), source.dtype)]
             results = conversion(self.builder, source, *operands)
             return [results] if isinstance(results, SSAValue) else results
         if not any(isinstance(inner, HloOp | func.CallOp) for inner in ops_within(op)):
@@ -196,9 +204,13 @@ def _require_operand_count(conversion: Conversion, count: int) -> None:
     """A conversion's own signature says how many operands its op takes."""
     _, _, *parameters = inspect.signature(conversion).parameters.values()
     least = sum(parameter.kind is not parameter.VAR_POSITIONAL for parameter in parameters)
-    variadic = least < len(parameters)
-    wanted = f"{'at least ' * variadic}{least} operand{'s' * (least != 1)}"
-    require(count == least or (variadic and count > least), f"takes {wanted}, not {count}")
+    require_operands(count, least, or_more=least < len(parameters))
+
+
+def require_operands(count: int, least: int, *, or_more: bool = False) -> None:
+    if count < least or (count > least and not or_more):
+        wanted = "1 operand" if least == 1 else f"{least} operands"
+        raise VerifyException(f"takes at least {wanted}, not {count}" if or_more else f"takes {wanted}, not {count}")
 
 
 def _type_of(value: Any) -> Any:

@@ -20,10 +20,8 @@ from irkit.lowering.stablehlo import (  # noqa: F401 - they register their conve
     control,
     indexing,
     movement,
-    normalization,
-    philox,
     reductions,
-    series,
+    tables,
 )
 from irkit.lowering.stablehlo.converter import CONVERSIONS, Converter, conversion_name, flattened, plain
 

@@ -12,6 +12,8 @@ from irkit.dialects import tn
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import I32, I64, dtype_of, shape_of, tensor
 from irkit.lowering import compound
+from irkit.lowering.formulas.bits import total_order_key
+from irkit.lowering.formulas.tensor import tensors
 from irkit.lowering.stablehlo.converter import Source, Values, converts
 
 
@@ -22,8 +24,8 @@ def select_and_scatter(b: TensorBuilder, op: Source, x: SSAValue, source: SSAVal
     rank, stride = len(shape), op.steps("window_strides", len(shape))
 
     def choose(best: SSAValue, best_at: SSAValue, new: SSAValue, new_at: SSAValue) -> Values:
-        stays = b.apply("and", b.apply("ge", best_at, 0), op.scalar_body(0, [best, new])[0])
-        stays = b.apply("or", stays, b.apply("lt", new_at, 0))
+        prefers, old_place, new_place = tensors(b, op.scalar_body(0, [best, new])[0], best_at, new_at)
+        stays = (((old_place >= 0) & prefers) | (new_place < 0)).value
         return b.apply("select", stays, best, new), b.apply("select", stays, best_at, new_at)
 
     position = I32 if prod(shape) < 1 << 31 else I64
@@ -72,7 +74,7 @@ def scatter(b: TensorBuilder, op: Source, *args: SSAValue) -> Values:
     starts, along = _indexing(
         b, op, "scatter_dimension_numbers", names, len(op.shape), len(shape_of(patches[0])), args[n]
     )
-    body = b.region(op.op.regions[0].block.arg_types, lambda *args: op.scalar_body(0, args))
+    body = op.body()
     overwrites = body.last_op and tuple(body.last_op.operands) == body.args[n:]
     return b.scatter(bases, patches, starts, along, None if overwrites else body)
 
@@ -100,14 +102,13 @@ def sort(b: TensorBuilder, op: Source, *values: SSAValue) -> Values:
 
 @converts("chlo.top_k", "@mhlo.topk")
 def top_k(b: TensorBuilder, op: Source, x: SSAValue) -> Values:
-    def key(value: SSAValue) -> SSAValue:
-        return compound.total_order_key(b, value) if op.dtype.kind == "f" else value
+    def precedes(first: Values, second: Values) -> SSAValue:
+        one, other = map(total_order_key, tensors(b, first[0], second[0]))
+        return (one > other).value
 
     require(op.get("k", op.shape[-1]) == op.shape[-1], "'k' is not the length of the result")
     last = len(op.shape) - 1
-    ranked = compound.sort(
-        b, [x, b.iota(I32, shape_of(x), last)], last, lambda p, q: b.apply("gt", key(p[0]), key(q[0]))
-    )
+    ranked = compound.sort(b, [x, b.iota(I32, shape_of(x), last)], last, precedes)
     return [b.slice_axis(value, last, 0, op.shape[-1]) for value in ranked]
 
 

@@ -7,61 +7,75 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.ir import SSAValue
+import numpy as np
+from xdsl.ir import Block, SSAValue
 
 from irkit.core.ops import require
 from irkit.dialects import tn
-from irkit.dialects.scalar import COMBINERS, identity, splat_of
+from irkit.dialects.scalar import COMBINERS, SCALAR_OPS, evaluate, identity, scalar_name, splat_of
 from irkit.dialects.tn_builder import TensorBuilder
-from irkit.dialects.types import dtype_of, shape_of
+from irkit.dialects.types import BOOL, dtype_of, shape_of
 from irkit.lowering import compound
-from irkit.lowering.stablehlo.converter import Source, Values, converts, plain
-from irkit.lowering.stablehlo.elementwise import SCALAR_NAMES, scalar_name_for
+from irkit.lowering.formulas.statistics import first_position
+from irkit.lowering.formulas.tensor import Tensor
+from irkit.lowering.stablehlo.converter import Source, Values, converts
 
 LONGEST_FOLDED_WINDOW = 32
-ARG_REDUCERS: dict[tuple[str, ...], str] = {
-    (
-        f"select(or({beats}(0, 2), NE(0, 0)), 0, 2)",
-        f"select(or(or({beats}(0, 2), NE(0, 0)), and(EQ(0, 2), LT(1, 3))), 1, 3)",
-    ): combiner
-    for beats, combiner in (("GT", "max"), ("LT", "min"))
-}
-"""The bodies of JAX's `argmax` and `argmin`."""
 
 
-def _formulas(op: Source) -> tuple[str, ...]:
-    """What the body yields, as text in which each argument is its number. What is long or unusual is `?`."""
-    block = op.op.regions[0].block
-    text: dict[SSAValue, str] = {arg: str(n) for n, arg in enumerate(block.args)}
-    *steps, end = block.ops
-    for step in steps:
-        name, kind = step.name.removeprefix("stablehlo."), plain(step.get_attr_or_prop("compare_type"))
-        if name == "compare" and kind != "TOTALORDER":
-            name = plain(step.get_attr_or_prop("comparison_direction"))
-        formula = f"{name}({', '.join(text.get(operand, '?') for operand in step.operands)})"
-        text |= dict.fromkeys(step.results, formula if len(formula) < 100 else "?")
-    return tuple(text.get(operand, "?") for operand in end.operands)
-
-
-def _combiners(op: Source, inputs: Values) -> list[str] | None:
+def _combiners(body: Block) -> list[str] | None:
     """One for each input, if the body combines each with a commutative operation and mixes none."""
-    combiners, n = [], len(inputs)
-    for k, (formula, value) in enumerate(zip(_formulas(op), inputs, strict=True)):
-        name, _, operands = formula.partition("(")
-        combiner = scalar_name_for(SCALAR_NAMES.get(name, ""), value)
-        if combiner not in COMBINERS or operands not in (f"{k}, {k + n})", f"{k + n}, {k})"):
+    *_, end = body.ops
+    totals, combiners = end.operands, []
+    for total, *pair in zip(totals, body.args, body.args[len(totals) :]):
+        step = total.owner
+        if not isinstance(step, tn.Elementwise) or step.SCALAR not in COMBINERS or set(step.operands) != set(pair):
             return None
-        combiners.append(combiner)
-    return combiners
+        combiners.append(step.SCALAR)
+    return combiners if 2 * len(totals) == len(body.args) else None
+
+
+def _only_compares_and_chooses(body: Block) -> bool:
+    """Whether a body of (element, place) pairs depends on nothing but how the elements compare, and the places."""
+    sorts: dict[SSAValue, int] = {arg: n % 2 for n, arg in enumerate(body.args) if dtype_of(arg) is not BOOL}
+    *steps, _ = body.ops
+    for step in steps:
+        name, used = scalar_name(step.results[0]), {sorts[x] for x in step.operands if x in sorts}
+        is_order = name in ("select", "max", "min") or (name in SCALAR_OPS and SCALAR_OPS[name].compares)
+        if len(used) > 1 or not (is_order if used else step.operands and dtype_of(step.results[0]) is BOOL):
+            return False
+        if dtype_of(step.results[0]) is not BOOL:
+            sorts[step.results[0]] = used.pop()
+    return True
+
+
+def _extreme_found(body: Block) -> str | None:
+    """`max` or `min`, if the body keeps that element with its first place. However it is written, few cases tell."""
+    if len(body.args) != 4 or not _only_compares_and_chooses(body):
+        return None
+    dtype, counter = map(dtype_of, body.args[:2])
+    elements = np.array([0, 1, np.nan] if dtype.kind == "f" else [0, 1], dtype.numpy)
+    old, new, later = np.meshgrid(elements, elements, np.array([0, 1], counter.numpy))
+    values: dict[SSAValue, np.ndarray] = dict(zip(body.args, [old, np.zeros_like(later), new, later]))
+    *steps, end = body.ops
+    for step in steps:
+        [result] = step.results
+        values[result] = evaluate(str(scalar_name(result)), [values[x] for x in step.operands], dtype_of(result))
+    old, new, extreme, place = (x.astype("f8") for x in (old, new, *(values[x] for x in end.operands)))
+    for combiner, beats in (("max", np.greater), ("min", np.less)):
+        moves = beats(new, old) | (np.isnan(new) & ~np.isnan(old))
+        if np.array_equal(extreme, np.where(moves, new, old), True) and (place == np.where(moves, later, 0)).all():
+            return combiner
+    return None
 
 
 def _is_identity(init: SSAValue, combiner: str) -> bool:
     return splat_of(init) == identity(combiner, dtype_of(init))
 
 
-def _reduce(b: TensorBuilder, op: Source, inputs: Values, inits: Values, axes: Sequence[int]) -> Values:
-    if not (combiners := _combiners(op, inputs)):
-        return compound.fold(b, inputs, inits, axes, lambda *args: op.scalar_body(0, args))
+def _reduce(b: TensorBuilder, body: Block, inputs: Values, inits: Values, axes: Sequence[int]) -> Values:
+    if not (combiners := _combiners(body)):
+        return b.fold(inputs, inits, axes, body)
     totals = [b.reduce(combiner, x, axes) for combiner, x in zip(combiners, inputs)]
     return [
         total if _is_identity(init, combiner) else b.apply(combiner, b.broadcast(init, shape_of(total)), total)
@@ -78,18 +92,17 @@ def _counts_along(positions: SSAValue, axis: int) -> bool:
 
 @converts("reduce")
 def reduce(b: TensorBuilder, op: Source, *args: SSAValue) -> Values:
-    (inputs, inits), axes = op.halves_for_body(args), op.ints("dimensions")
-    if (combiner := ARG_REDUCERS.get(_formulas(op))) and len(axes) == 1:
+    (inputs, inits), axes, body = op.halves_for_body(args), op.ints("dimensions"), op.body()
+    if len(axes) == 1 and (combiner := _extreme_found(body)):
         (x, positions), (start, first) = inputs, inits
         if _counts_along(positions, axes[0]) and _is_identity(start, combiner) and splat_of(first) == 0:
             extreme = b.reduce(combiner, x, axes)
-            return extreme, compound.first_position(b, x, extreme, axes[0], dtype_of(positions))
-    return _reduce(b, op, inputs, inits, axes)
+            return extreme, first_position(Tensor(b, x), Tensor(b, extreme), axes[0], dtype_of(positions).numpy).value
+    return _reduce(b, body, inputs, inits, axes)
 
 
-def _long_windows(b: TensorBuilder, op: Source, inputs: Values, inits: Values, axis: int, size: int) -> Values:
+def _long_windows(b: TensorBuilder, body: Block, inputs: Values, inits: Values, axis: int, size: int) -> Values:
     """A window is two of half its size, so `log(size)` steps do. StableHLO lets a body be applied as any tree."""
-    body = b.region(op.op.regions[0].block.arg_types, lambda *args: op.scalar_body(0, args))
     count = shape_of(inputs[0])[axis] - size + 1
 
     def part(values: Values, start: int, length: int) -> list[SSAValue]:
@@ -113,7 +126,8 @@ def reduce_window(b: TensorBuilder, op: Source, *args: SSAValue) -> Values:
     require(len(size) == rank and min(size, default=1) > 0, "needs a positive window size for each axis")
     steps = [op.steps(key, rank) for key in ("window_strides", "base_dilations", "window_dilations")]
     stride, spread, dilation = steps
-    combiners, wide = _combiners(op, inputs), [axis for axis in range(rank) if size[axis] > 1]
+    body = op.body()
+    combiners, wide = _combiners(body), [axis for axis in range(rank) if size[axis] > 1]
     slides = len(wide) == 1 and steps == [[1] * rank] * 3
 
     # A cumulative operation arrives as one window as long as its axis, sliding in from the padding.
@@ -125,5 +139,5 @@ def reduce_window(b: TensorBuilder, op: Source, *args: SSAValue) -> Values:
 
     padded = [b.pad(x, init, low, high, [n - 1 for n in spread]) for x, init in zip(inputs, inits)]
     if not combiners and slides and LONGEST_FOLDED_WINDOW < size[wide[0]] <= shape_of(padded[0])[wide[0]]:
-        return _long_windows(b, op, padded, inits, wide[0], size[wide[0]])
-    return _reduce(b, op, [b.windows(x, size, stride, dilation) for x in padded], inits, range(rank, 2 * rank))
+        return _long_windows(b, body, padded, inits, wide[0], size[wide[0]])
+    return _reduce(b, body, [b.windows(x, size, stride, dilation) for x in padded], inits, range(rank, 2 * rank))

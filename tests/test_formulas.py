@@ -1,0 +1,83 @@
+"""The formulas, on plain arrays against NumPy and SciPy, and as `tn` against themselves."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+import scipy.special
+from programs import build
+
+import irkit
+from irkit.dialects.types import from_numpy
+from irkit.lowering.formulas import Tensor, arithmetic, bits, series, statistics
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+FLOATS = np.float32([0, -0.0, 0.5, -0.5, 1, -1.5, 2.5, 7, -33, 1e-40, 3e38, np.inf, -np.inf, np.nan])
+INTEGERS = np.int32([0, 1, -1, 2, 3, -7, 31, 2**31 - 1, -(2**31)])
+X = np.random.default_rng(0).standard_normal((4, 3, 5))
+SCALE, POSITIVE = np.array([1.0, 2, 3]), np.array([0.3, 1.5, 9, 50])
+
+
+def pairs(values):
+    return [x.ravel() for x in np.meshgrid(values, values)]
+
+
+def standardized(x, scale, offset):
+    mean, variance = x.mean((0, 2)), x.var((0, 2))
+    return (x - mean[:, None]) / np.sqrt(variance + 0.1)[:, None] * scale[:, None] + offset[:, None], mean, variance
+
+
+CASES = {
+    "sign": (arithmetic.sign, np.sign, [FLOATS]),
+    "round": (arithmetic.round_half_away, lambda x: np.copysign(np.floor(abs(x) + 0.5), x), [FLOATS]),
+    "expit": (arithmetic.expit, scipy.special.expit, [FLOATS]),
+    "logaddexp": (arithmetic.logaddexp, np.logaddexp, pairs(FLOATS)),
+    "modf": (arithmetic.modf, np.modf, [FLOATS]),
+    "remainder": (arithmetic.remainder, np.remainder, pairs(FLOATS)),
+    "floor_divide": (arithmetic.floor_divide, np.floor_divide, pairs(FLOATS)),
+    "integer remainder": (arithmetic.remainder, np.remainder, pairs(INTEGERS)),
+    "integer floor_divide": (arithmetic.floor_divide, np.floor_divide, pairs(INTEGERS)),
+    "power": (arithmetic.power, np.power, [pairs(INTEGERS)[0], pairs(INTEGERS)[1] & 63]),
+    "nextafter": (bits.nextafter, np.nextafter, pairs(FLOATS)),
+    "multiply_high": (bits.multiply_high, lambda x, y: (x.astype("i8") * y >> 32).astype("i4"), pairs(INTEGERS)),
+    "reduce_precision": (
+        lambda x: bits.reduce_precision(x, exponent_bits=8, mantissa_bits=7),
+        lambda x: x.astype(ml_dtypes.bfloat16).astype("f4"),
+        [FLOATS / 3],
+    ),
+    "split": (lambda x: bits.regrouped(x, np.dtype("u1")), lambda x: x.view("u1").reshape(-1, 4), [INTEGERS]),
+    "join": (lambda x: bits.regrouped(x, np.dtype("i8")), lambda x: x.view("i8")[:, 0], [INTEGERS[:8].reshape(4, 2)]),
+    "order": (
+        lambda x, y: bits.nan_last_key(x) < bits.nan_last_key(y),
+        lambda x, y: (x < y) | (x == x) & (y != y),
+        pairs(FLOATS),
+    ),
+    "zeta": (series.zeta, scipy.special.zeta, [POSITIVE + 1, POSITIVE]),
+    "polygamma": (series.polygamma, scipy.special.polygamma, [np.arange(4.0), POSITIVE]),
+    "bessel_i1e": (series.bessel_i1e, scipy.special.i1e, [-POSITIVE]),
+    "argmax": (lambda x: statistics.first_position(x, np.max(x, 1), 1, "i8"), lambda x: x.argmax(1), [X.round()]),
+    "batch_norm": (
+        lambda *args: statistics.batch_norm_training(*args, epsilon=0.1, feature_index=1),
+        standardized,
+        [X, SCALE, -SCALE],
+    ),
+}  # fmt: skip
+
+
+def several(results):
+    return results if type(results) is tuple else (results,)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_formula(name):
+    formula, reference, args = CASES[name]
+
+    def built(b, *values):
+        return [x.value for x in several(formula(*(Tensor(b, value) for value in values)))]
+
+    program = irkit.compile(build(built, *((from_numpy(x.dtype), x.shape) for x in args)), "interp")
+    for results in (formula(*args), program(*args)):
+        for got, want in zip(several(results), several(reference(*args)), strict=True):
+            np.testing.assert_allclose(
+                got, want, {4: 1e-6, 8: 1e-12}[want.itemsize] if want.dtype.kind == "f" else 0, strict=True
+            )
