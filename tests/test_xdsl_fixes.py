@@ -1,5 +1,7 @@
 """Each workaround, beside the fault in xDSL that calls for it. When xDSL passes a check, its workaround can go."""
 
+from pathlib import Path
+
 import pytest
 from support import lower
 from xdsl.context import Context
@@ -8,9 +10,14 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from irkit import IrkitError
+from irkit.builtin import default_registry
 from irkit.core.diagnostics import place_of
 from irkit.core.text import print_ir
 from irkit.core.xdsl_fixes import resource_bytes, same_regions
+from irkit.core.xdsl_fixes.faults.parser import FixedParser
+from irkit.core.xdsl_fixes.faults.printer import FixedPrinter
+from irkit.core.xdsl_fixes.speedups.parser import FastParser
+from irkit.core.xdsl_fixes.speedups.printer import FastPrinter
 
 
 def by_xdsl(text):
@@ -99,3 +106,17 @@ def test_value_names_stay_apart():
     lower(print_ir(module))
     with pytest.raises(IrkitError, match="already defined"):
         lower(str(module))
+
+
+TESTS = Path(__file__).parent
+
+
+@pytest.mark.parametrize(
+    "file", [TESTS.parent / "examples/softmax.mlir", *sorted(TESTS.glob("stored/*/*.mlir"))], ids=lambda file: file.stem
+)
+def test_the_speed_ups_change_nothing(file):
+    texts = []
+    for parser, printer in ((FixedParser, FixedPrinter(locations=True)), (FastParser, FastPrinter(locations=True))):
+        printer.print_op(parser(default_registry().context(), file.read_text(), "file").parse_module())
+        texts.append(printer.output.getvalue())
+    assert texts[0] == texts[1] and "loc(" in texts[0]

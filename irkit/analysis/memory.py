@@ -44,6 +44,8 @@ def scratch_layout(definition: uop.Definition) -> dict[Operation, Scratch]:
     visit(definition.body.block, 0)
     layout, region, reached = {}, -1, 0
     for start, end, op in sorted(spans, key=lambda span: span[0]):
-        region, reached = region + (start >= reached), max(reached, end)
+        if start >= reached:
+            region += 1
+        reached = max(reached, end)
         layout[op] = Scratch(start, end, region)
     return layout

@@ -16,7 +16,7 @@ def _affected(user: Operation) -> Iterator[SSAValue]:
     assert op
     yield from op.results
     for region in op.regions:
-        yield from region.block.args[isinstance(op, uop.For) :]
+        yield from region.block.args[1:] if isinstance(op, uop.For) else region.block.args
 
 
 def varying_values(kernel: uop.Kernel) -> set[SSAValue]:

@@ -46,7 +46,8 @@ class _Reader:
     def take(self, punctuation: str) -> bool:
         self.match(_SPACE)
         found = self.text.startswith(punctuation, self.position)
-        self.position += found
+        if found:
+            self.position += 1
         return found
 
     def specs(self, depth: int) -> list[Spec]:

@@ -12,14 +12,14 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 
 from irkit.core.diagnostics import IrkitError, Place, blame
 from irkit.core.source import as_if_read
-from irkit.core.xdsl_fixes.parser import FixedParser
-from irkit.core.xdsl_fixes.printer import FixedPrinter
+from irkit.core.xdsl_fixes.speedups.parser import FastParser
+from irkit.core.xdsl_fixes.speedups.printer import FastPrinter
 
 
 def parse_module(context: Context, text: str, name: str = "<string>", first_line: int = 1) -> ModuleOp:
     parser, text = None, as_if_read(text)
     try:
-        parser = FixedParser(context, text, name, first_line)
+        parser = FastParser(context, text, name, first_line)
         return parser.parse_module()
     except ParseError as error:
         message, position = error.msg, error.span.start
@@ -37,7 +37,7 @@ def parse_module(context: Context, text: str, name: str = "<string>", first_line
 
 def print_ir(op: Operation, *, generic: bool = False, locations: bool = False, elide: int | None = None) -> str:
     """Constants with more than `elide` elements are left out."""
-    printer = FixedPrinter(generic=generic, locations=locations, elide=elide)
+    printer = FastPrinter(generic=generic, locations=locations, elide=elide)
     printer.print_op(op)
     if printer.blobs:
         entries = ",\n".join(f'      {name}: "{blob}"' for name, blob in printer.blobs.items())
@@ -45,7 +45,7 @@ def print_ir(op: Operation, *, generic: bool = False, locations: bool = False, e
     return printer.output.getvalue() + "\n"
 
 
-class _LinePrinter(FixedPrinter):
+class _LinePrinter(FastPrinter):
     def __init__(self, elide: int | None) -> None:
         super().__init__(elide=elide)
         self.starts: dict[int, Operation] = {}

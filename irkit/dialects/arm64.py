@@ -173,21 +173,29 @@ def _define(form: Form, *, guarded: bool = False) -> type[Instruction]:
     registers = [field for field in form.fields if isinstance(field, Register)]
     read = [x for x in registers if x.read or guarded]
     written, effects = [x for x in registers if x.written], form.effects
-    operands = [_CLASSES[x.bank] for x in read] + [Flags] * ("tests" in effects) + [X] * guarded
+    operands, results = [_CLASSES[x.bank] for x in read], [_CLASSES[x.bank] for x in written]
+    name, assembly, immediates = f"arm64.{form.name}", form.template, list[Any](form.immediates)
+    if "tests" in effects:
+        operands.append(Flags)
+    if "sets" in effects:
+        results.append(Flags)
+    if guarded:
+        operands.append(X)
+        name, assembly, immediates = f"{name}.if", f"tbz <xt>, #<bit>, #8; {assembly}", [*immediates, range(64)]
     fields = {
-        "name": f"arm64.{form.name}" + ".if" * guarded,
+        "name": name,
         "traits": traits_def() if "store" in effects else REMOVABLE,
-        "ASSEMBLY": "tbz <xt>, #<bit>, #8; " * guarded + form.template,
+        "ASSEMBLY": assembly,
         "FORM": form,
         "GUARDED": guarded,
         "EFFECTS": effects,
         "OPERANDS": tuple(operands),
-        "RESULTS": tuple([_CLASSES[x.bank] for x in written] + [Flags] * ("sets" in effects)),
-        "FIELDS": form.immediates + [range(64)] * guarded,
+        "RESULTS": tuple(results),
+        "FIELDS": immediates,
         "CONSTRAINTS": Constraints(tied={n: read.index(x) for n, x in enumerate(written) if x in read}),
         "REMATERIALISABLE": not operands,
     }
-    return type(fields["name"], (Instruction,), fields)
+    return type(name, (Instruction,), fields)
 
 
 def _instructions() -> dict[str, type[Instruction]]:
@@ -327,7 +335,7 @@ class Return(MachineOp):
         return cls.create(operands=parse_values(parser), attributes=parser.parse_optional_attr_dict())
 
     def print(self, printer: Printer) -> None:
-        emit(printer, " " * bool(self.operands), self.operands)
+        emit(printer, " " if self.operands else "", self.operands)
         print_attributes_and_types(printer, self)
 
     def verify_(self) -> None:

@@ -47,7 +47,7 @@ class TargetAttr(Data[Machine]):
         require(machine.registers >= 8 and min(machine.l1, machine.l2) >= 1024, "too few registers or too little cache")
         require(1 <= machine.threads <= MOST_THREADS, f"threads must be from 1 to {MOST_THREADS}")
         require(machine.group_size > 0, "group_size must be positive")
-        require(machine.local_bytes >= 1024 * machine.is_gpu, "a GPU needs local_bytes of at least 1024")
+        require(machine.local_bytes >= (1024 if machine.is_gpu else 0), "a GPU needs local_bytes of at least 1024")
         require(machine.argument_bytes == 0 or machine.argument_bytes >= 256, "argument_bytes must be at least 256")
 
 

@@ -365,7 +365,7 @@ class Variable(Op):
 
     def verify_(self) -> None:
         _require_values(Block(arg_types=[self.result.type.holds]).args[0])
-        require_types("the first value", self.initial, [self.result.type.holds] * bool(self.initial))
+        require_types("the first value", self.initial, [self.result.type.holds] if self.initial else [])
 
 
 def held_type(variable: SSAValue) -> Attribute:

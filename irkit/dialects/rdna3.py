@@ -86,11 +86,14 @@ def _sources(text: str) -> tuple[Source, ...]:
     return tuple(map(one, text.split()))
 
 
+def _modifiers(part: Part, absolute: str) -> str:
+    sign = "-" if part.negated else ""
+    return sign + absolute if part.absolute else sign
+
+
 def describe(sources: Sequence[Source]) -> tuple[list[SSAValue], str]:
     """An op's operands, and its `sources` property."""
-    words = [
-        f"{'-' * x.negated}{'|' * x.absolute}%{x.start}+{x.size}" if isinstance(x, Part) else str(x) for x in sources
-    ]
+    words = [f"{_modifiers(x, '|')}%{x.start}+{x.size}" if isinstance(x, Part) else str(x) for x in sources]
     return [x.value for x in sources if isinstance(x, Part)], " ".join(words)
 
 
@@ -157,13 +160,15 @@ class Rdna3Op(MachineOp):
             if not isinstance(x, Part):
                 emit(printer, hex(x) if isinstance(x, int) and x > 64 else str(x))
                 continue
-            span = f"[{x.start}{f' to {x.start + x.size - 1}' * (x.size > 1)}]"
-            emit(printer, "-" * x.negated + "abs " * x.absolute, x.value, span * (x.size != x.value.type.WIDTH))
-        emit(printer, f" offset {self.offset}" * bool(self.offset))
+            span = f"[{x.start} to {x.start + x.size - 1}]" if x.size > 1 else f"[{x.start}]"
+            emit(printer, _modifiers(x, "abs "), x.value, "" if x.size == x.value.type.WIDTH else span)
+        if self.offset:
+            emit(printer, f" offset {self.offset}")
         for keyword, value in zip((" if ", " else "), self.masking):
             emit(printer, keyword, value)
         printer.print_op_attributes(self.attributes)
-        emit(printer, " : " * bool(self.results), self.result_types)
+        if self.results:
+            emit(printer, " : ", self.result_types)
 
     def verify_(self) -> None:
         require(isinstance(self.properties.get("sources"), StringAttr), "needs its 'sources'")
@@ -317,7 +322,7 @@ class Assembly(Data[Encoded | Label]):
 
     @property
     def text(self) -> str:
-        return f"{self.data}{':' * isinstance(self.data, Label)}"
+        return f"{self.data}:" if isinstance(self.data, Label) else str(self.data)
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Encoded | Label:

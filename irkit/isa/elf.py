@@ -95,7 +95,7 @@ def write_elf(file: ObjectFile, segments: Sequence[bytes] = ()) -> bytes:
     identity = b"\x7fELF\x02\x01\x01" + bytes([file.os_abi, file.abi_version])
     tables = (
         _HEADER_BYTES,
-        _SEGMENT_BYTES * bool(segments),
+        _SEGMENT_BYTES if segments else 0,
         len(segments),
         _HEADER_BYTES,
         len(sections) + 1,

@@ -19,6 +19,8 @@ def lit_test(module: ModuleOp, failure: Failure, plugins: Sequence[str], folder:
     """`folder` is where the test will be saved."""
     named = [f"%S/{shlex.quote(os.path.relpath(x, folder))}" if is_file_plugin(x) else x for x in plugins]
     flags = [f"--load-pass-plugin={plugin}" for plugin in named]
-    flags += ["-p", shlex.quote(pipeline_text(failure.passes)), *["--verify-semantics"] * failure.is_miscompile]
+    flags += ["-p", shlex.quote(pipeline_text(failure.passes))]
+    if failure.is_miscompile:
+        flags.append("--verify-semantics")
     summary = " ".join(failure.message.split()).replace("RUN:", "RUN")
     return f"// RUN: irkit-opt %s {' '.join(flags)}\n// The last pass goes wrong: {summary}\n\n{print_ir(module)}"

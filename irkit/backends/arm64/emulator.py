@@ -90,7 +90,7 @@ class Emulator:
         elif verb == "writes" and not self.regions[n].writable:
             self.fault = f"writes to {self.regions[n].name}"
         else:
-            entry.perms = u.UC_PROT_READ | u.UC_PROT_WRITE * self.regions[n].writable
+            entry.perms = u.UC_PROT_READ | u.UC_PROT_WRITE if self.regions[n].writable else u.UC_PROT_READ
         return not self.fault
 
     def call(self, address: int, *args: int) -> None:
@@ -121,7 +121,7 @@ def run_image(
     """Call a program that is linked at `CODE`. `watch` may add hooks first."""
     results, aliases = Results(code.signature)(inputs), code.signature.aliases
     buffers = [(f"argument {n}", x.nbytes, n in aliases.values()) for n, x in enumerate(inputs)]
-    buffers += [(f"result {n}", x.nbytes * (n not in aliases), True) for n, x in enumerate(results)]
+    buffers += [(f"result {n}", 0 if n in aliases else x.nbytes, True) for n, x in enumerate(results)]
     buffers += [("its arguments", 8 * len(buffers), False), ("the arena", code.arena_bytes, True)]
     emulator = Emulator(image, buffers)
     *regions, table, arena, _ = emulator.regions

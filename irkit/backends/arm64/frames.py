@@ -42,7 +42,7 @@ class Frame:
             bank: sorted(x.data for x in used if isinstance(x, RegisterType) and x.BANK is bank)
             for bank in CALLEE_SAVED
         }
-        self.saved = [("x", [FRAME_POINTER, LINK])] * calls
+        self.saved = [("x", [FRAME_POINTER, LINK])] if calls else []
         """In pairs, each of which takes 16 bytes."""
         for bank, units in self.units.items():
             kept = [unit for unit in units if unit in CALLEE_SAVED[bank]]
@@ -63,7 +63,7 @@ class Frame:
                 code += _add(FRAME_POINTER, SP, 0)
         pages, rest = divmod(self.size, PAGE)
         code += [instruction("sub.x.imm12", SP, SP, 1), instruction("str.x", ZR, SP, 0)] * pages
-        return code + [instruction("sub.x.imm", SP, SP, rest)] * bool(rest)
+        return [*code, instruction("sub.x.imm", SP, SP, rest)] if rest else code
 
     def epilogue(self) -> list[Instruction]:
         code = _add(SP, SP, self.size) if self.size else []

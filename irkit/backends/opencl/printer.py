@@ -185,10 +185,10 @@ class KernelPrinter:
     def access(self, op: opencl.Load | opencl.Store, value: SSAValue, buffer: Text, index: Text) -> tuple[str, Text]:
         """The ending of a `vload` or `vstore` and the pointer to give it, or else no ending and an lvalue."""
         halves, lanes = (dtype_of(op.buffer), dtype_of(value)) == (F16, F32), lanes_of(value)
-        qualifiers = "const " * isinstance(op, opencl.Load) + _space(op.buffer)
+        qualifiers = f"const {_space(op.buffer)}" if isinstance(op, opencl.Load) else _space(op.buffer)
         pointer = buffer if index.code == "0" else operation(opencl.OPERATORS["add"], [buffer, index])
         if halves:
-            return "_half" + str(lanes) * (lanes > 1), Text(f"({qualifiers} half *){pointer.code}", SUM)
+            return f"_half{lanes}" if lanes > 1 else "_half", Text(f"({qualifiers} half *){pointer.code}", SUM)
         if lanes == 1:
             return "", Text(f"{buffer.code}[{index.code}]")
         if opencl.POINTER_CASTS not in self.kernel.attributes:
@@ -216,7 +216,7 @@ class KernelPrinter:
 
     @statement.register
     def _(self, op: opencl.Array) -> None:
-        space = "__local " * (op.space.data == "local")
+        space = "__local " if op.space.data == "local" else ""
         name, size, aligned = self.new_name(op.result, "array"), size_of(op.result) or 1, ""
         if size > 1:
             aligned = f" __attribute__((aligned({min(64, 1 << bytes_of(op.result).bit_length() - 1)})))"
@@ -233,7 +233,8 @@ class KernelPrinter:
 
     @statement.register
     def _(self, op: opencl.Barrier) -> None:
-        self.line(f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * (op.fence.data == 'global')});")
+        also_global = " | CLK_GLOBAL_MEM_FENCE" if op.fence.data == "global" else ""
+        self.line(f"barrier(CLK_LOCAL_MEM_FENCE{also_global});")
 
     @statement.register
     def _(self, op: opencl.For, lo: Text, hi: Text) -> None:

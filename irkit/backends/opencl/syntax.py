@@ -40,9 +40,10 @@ def literal(value: np.ndarray, dtype: DType) -> Text:
     if dtype.kind == "f" and np.isnan(value):
         return Text(f"as_{name}({value.view(f'u{dtype.bytes}').item():#x}{'u' if dtype is F32 else 'ul'})")
     if dtype.kind == "f" and np.isinf(value):
-        code = "-" * bool(value < 0) + "(double)" * (dtype is not F32) + "INFINITY"
+        infinity = "INFINITY" if dtype is F32 else "(double)INFINITY"
+        code = f"-{infinity}" if value < 0 else infinity
     elif dtype.kind == "f":  # the shortest decimal that reads back as the same number
-        code = str(value[()]) + "f" * (dtype is F32)
+        code = f"{value[()]!s}f" if dtype is F32 else str(value[()])
     elif (suffix := {I32: "", U32: "u", I64: "L", U64: "ul"}.get(dtype)) is None:
         code = f"({name}){value}"
     elif dtype.kind == "i" and value == dtype.limits[0]:

@@ -113,12 +113,8 @@ class Entry:
         table = np.zeros((max(self.regions) + 2, len(REGION_ROW)), np.uint64)
         for region, (_, array) in self.regions.items():
             host, size = array.ctypes.data, array.nbytes
-            table[region] = (
-                host,
-                size,
-                size * array.flags.writeable,
-                min(size + -size % 4 * (host % 4 == 0), LARGEST_REGION),
-            )
+            whole_words = size + -size % 4 if host % 4 == 0 else size
+            table[region] = host, size, size if array.flags.writeable else 0, min(whole_words, LARGEST_REGION)
         return table
 
     def group_id_places(self) -> list[int]:

@@ -80,7 +80,9 @@ def _operand(instruction: Instruction, slot: Slot, side: str, fields: dict[str, 
     fields[f"{name}.0"] = constant & 0xFFFFFFFF
     if parameter.bits == 64:
         fields[f"{name}.1"] = constant >> 32
-    return Operand(parameter, "scalar", bool(neg), bool(abs), half * instruction.opcode.format.startswith("VOP3"))
+    return Operand(
+        parameter, "scalar", bool(neg), bool(abs), half if instruction.opcode.format.startswith("VOP3") else 0
+    )
 
 
 def _constant(instruction: Instruction, parameter: Parameter, code: int) -> int:

@@ -79,7 +79,7 @@ class Program:
     def _addresses_taken(self, instruction: Instruction, end: int) -> list[int]:
         """A call takes the address to return to. A compiler takes any other with `s_getpc_b64` and an addition, or
         stores it in the image."""
-        taken = [end] * (instruction.name in ("s_swappc_b64", "s_call_b64"))
+        taken = [end] if instruction.name in ("s_swappc_b64", "s_call_b64") else []
         if instruction.name in _INDIRECT:
             stored = (int.from_bytes(self.kernel.image[at : at + 8], "little") for at in self.kernel.pointers)
             taken += filter(self._holds, stored)

@@ -57,7 +57,9 @@ class EmulationError(IrkitError):
     def of(cls, kernel: str, position: Position, lanes: int, problem: str) -> EmulationError:
         lane = (lanes & -lanes).bit_length() - 1 if lanes else None
         what = f"'{position.instruction}' at " if position.instruction else ""
-        where = f"group {position.group}, wave {position.wave}{f', lane {lane}' * (lane is not None)}"
+        where = f"group {position.group}, wave {position.wave}"
+        if lane is not None:
+            where += f", lane {lane}"
         error = cls(f"{what}{kernel}{position.offset:+#x}, {where}: {problem}")
         error.position, error.lane = position, lane
         return error

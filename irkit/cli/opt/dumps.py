@@ -18,7 +18,7 @@ from irkit.core.diffs import compare_lines
 from irkit.core.files import write_whole
 from irkit.core.passes import Instrument, leaves
 from irkit.core.rewrite import Firing, observing_rewrites
-from irkit.core.xdsl_fixes.printer import FixedPrinter
+from irkit.core.xdsl_fixes.speedups.printer import FastPrinter
 
 Print = Callable[..., str]
 
@@ -125,7 +125,7 @@ def _diff(before: list[str], after: list[str]) -> Iterator[str]:
 
 @contextmanager
 def print_firings(step: ModulePass, op: Operation) -> Iterator[None]:
-    printer = FixedPrinter(elide=16)  # one for the whole pass, so that a value keeps its name from firing to firing
+    printer = FastPrinter(elide=16)  # one for the whole pass, so that a value keeps its name from firing to firing
 
     def line(sign: str, op: Operation) -> str:
         start = printer.output.tell()

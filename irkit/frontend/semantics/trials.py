@@ -90,5 +90,5 @@ class Trials:
             raise Unchecked(outcome.refusal)
         for n, (judge, results) in enumerate(zip(self.judges, outcome.results)):
             if fault := judge.fault(results):
-                return fault + " on inputs with special values" * n
+                return f"{fault} on inputs with special values" if n else fault
         return if_slow if outcome.too_slow else outcome.failure

@@ -17,7 +17,7 @@ def _shifted(value: int, width: int, field: int) -> tuple[int, int] | None:
 @cache
 def integer_constant(value: int) -> tuple[Any, ...] | None:
     """For 64 bits, unsigned. Writing a w register clears the upper half."""
-    for r, width in (("x", 64), ("w", 32))[: 1 + (value < 1 << 32)]:
+    for r, width in [("x", 64), ("w", 32)] if value < 1 << 32 else [("x", 64)]:
         for name, bits in (("movz", value), ("movn", ~value % (1 << width))):
             if found := _shifted(bits, width, 16):
                 return f"{name}.{r}", *found

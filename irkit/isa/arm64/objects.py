@@ -34,7 +34,8 @@ class Unit(NamedTuple):
 
     def symbol(self, name: str) -> str:
         """Whatever an assembler might take for syntax is spelt in hexadecimal."""
-        return "_" * self.darwin + re.sub(r"^[\d.]|[^\w.]", lambda x: f"${x[0].encode().hex()}", name, flags=re.ASCII)
+        prefix = "_" if self.darwin else ""
+        return prefix + re.sub(r"^[\d.]|[^\w.]", lambda x: f"${x[0].encode().hex()}", name, flags=re.ASCII)
 
 
 def _symbol_in(line: Line) -> str | None:

@@ -66,7 +66,7 @@ def _integer(r: str, width: int) -> Iterator[Form]:
             yield Form(f"{name}.{f}.{r}", f"{name} <{f}d>, {n}", bits | double << 22)
         for name, bits in _rows("fcvtzs=1e380000 fcvtzu=1e390000"):
             yield Form(f"{name}.{r}.{f}", f"{name} {d}, <{f}n>", bits | double << 22)
-    f = "sd"[wide]
+    f = "d" if wide else "s"
     yield Form(f"fmov.{r}.{f}", f"fmov {d}, <{f}n>", 0x1E260000 | wide << 22)
     yield Form(f"fmov.{f}.{r}", f"fmov <{f}d>, {n}", 0x1E270000 | wide << 22)
 
@@ -129,10 +129,13 @@ def _lanes(size: int) -> Iterator[Form]:
     binary = "add=4e208400 sub=6e208400 sshl=4e204400 ushl=6e204400"
     binary += " cmeq=6e208c00 cmgt=4e203400 cmge=4e203c00 cmhi=6e203400 cmhs=6e203c00 cmtst=4e208c00"
     binary += " uzp1=4e001800 trn1=4e002800 zip1=4e003800 uzp2=4e005800 trn2=4e006800 zip2=4e007800"
-    binary += " mul=4e209c00 smax=4e206400 smin=4e206c00 umax=6e206400 umin=6e206c00" * (size < 8)
+    unary = "abs=4e20b800 neg=6e20b800"
+    if size < 8:
+        binary += " mul=4e209c00 smax=4e206400 smin=4e206c00 umax=6e206400 umin=6e206c00"
+        unary += " clz=6e204800"
     for name, bits in _rows(binary):
         yield Form(f"{name}.{t}", f"{name} {d}, {n}, {m}", bits | sized)
-    for name, bits in _rows("abs=4e20b800 neg=6e20b800" + " clz=6e204800" * (size < 8)):
+    for name, bits in _rows(unary):
         yield Form(f"{name}.{t}", f"{name} {d}, {n}", bits | sized)
     yield Form(f"shl.{t}", f"shl {d}, {n}, #<u:{18 + log}-16>", 0x4F005400 | size << 19)
     for name, bits in _rows("sshr=4f000400 ushr=6f000400"):

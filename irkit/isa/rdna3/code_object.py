@@ -135,7 +135,7 @@ def _read(elf: Any, name: str) -> Kernel:
         name,
         vgprs=min(256, 8 * ((rsrc1 & 63) + 1)),
         lds_bytes=lds,
-        scratch_bytes=(rsrc2 & 1) * (scratch + DYNAMIC_STACK_BYTES * bool(properties & _DYNAMIC_STACK)),
+        scratch_bytes=scratch + (DYNAMIC_STACK_BYTES if properties & _DYNAMIC_STACK else 0) if rsrc2 & 1 else 0,
         mode=rsrc1 >> 12 & 0xFF | (rsrc1 >> 21 & 1) << 8 | (rsrc1 >> 23 & 1) << 9,
         wgp_mode=bool(rsrc1 >> 29 & 1),
         user_registers=tuple(what for bit, what in enumerate(_USER_REGISTERS) if properties >> bit & 1),

@@ -41,13 +41,16 @@ class _Encoder:
         slots = slots_in(layout, self.word)
         if len(operands) != len(slots):
             names = ", ".join(slot.parameter.name for slot in slots)
-            raise IrkitError(f"expected {len(slots)} operands{f' ({names})' * bool(slots)}, not {len(operands)}")
+            listed = f" ({names})" if slots else ""
+            raise IrkitError(f"expected {len(slots)} operands{listed}, not {len(operands)}")
         for slot, operand in zip(slots, operands):
             try:
                 self.operand(slot, operand)
             except IrkitError as error:
                 raise IrkitError(f"{slot.parameter.name}: {error.message}") from None
-        word, size = self.word | (self.literal or 0) << 8 * layout.size, layout.size + 4 * (self.literal is not None)
+        word, size = self.word, layout.size
+        if self.literal is not None:
+            word, size = word | self.literal << 8 * size, size + 4
         check_limits(instruction := Instruction(layout, word, size, self.target))
         return instruction
 
@@ -83,7 +86,7 @@ class _Encoder:
         if self.format.name in ("GLOBAL", "SCRATCH") and operands:
             self.word = self.format["saddr"].set(self.word, NULL * (operands[-1] == Off()))
         if self.format.name == "SCRATCH":
-            address = operands[self.layout.slots[0].parameter.name == "vdst" :][:1]
+            address = operands[1:2] if self.layout.slots[0].parameter.name == "vdst" else operands[:1]
             self.word = self.format["sve"].set(self.word, address != [Off()])
 
     def operand(self, slot: Slot, operand: Any) -> None:
@@ -140,7 +143,7 @@ class _Encoder:
                 raise IrkitError(f"expected vcc_lo, not {register}")
             return
         if register.count != words and code not in ANY_WIDTH:
-            raise IrkitError(f"expected {words} register{'s' * (words > 1)}, not {register}")
+            raise IrkitError(f"expected {words} {'registers' if words > 1 else 'register'}, not {register}")
         if (code >= 128 and not register.is_vector and (slot.parameter.is_written or field.width < 8)) or (
             code == NULL and "o" in slot.kinds
         ):

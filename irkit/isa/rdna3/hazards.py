@@ -53,14 +53,15 @@ def registers_used(instruction: Instruction) -> Use:
     name, reads, writes = instruction.name, set[int](), set[int]()
     part = int("hi" in name) if "d16" in name or "mixlo" in name or "mixhi" in name else None
     for key, register in instruction.registers.items():
-        operation = name.split(" :: ")[-(key[-1] == "y")]
+        operation = name.split(" :: ")[-1 if key.endswith("y") else 0]
         halves = set(_halves(register, part if part is not None and key[:4] in ("vdst", "data") else register.half))
         written = instruction.slots[key].parameter.is_written
         (writes if written else reads).update(halves)
         if key.startswith("vdst") and ("fmac" in operation or "dot2acc" in operation):
             reads.update(halves)
-    implied = [Register(VCC)] * name.startswith("s_cbranch_vcc")
-    implied += [Register(EXEC)] * (instruction.opcode.unit in ("valu", "vmem", "lds") or "exec" in name)
+    implied = [Register(VCC)] if name.startswith("s_cbranch_vcc") else []
+    if instruction.opcode.unit in ("valu", "vmem", "lds") or "exec" in name:
+        implied.append(Register(EXEC))
     for register in (*implied, *implicit_sources(instruction)):
         reads.update(_halves(register, None))
     return Use(frozenset(reads), frozenset(writes))

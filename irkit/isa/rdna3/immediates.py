@@ -44,7 +44,7 @@ def checked(what: str, value: Any, allowed: Sequence[int], names: Mapping[int, s
     if not isinstance(value, Integral) or int(value) not in allowed:
         span = isinstance(allowed, range)
         choices = f"from {allowed[0]} to {allowed[-1]}" if span else f"one of {', '.join(map(str, allowed))}"
-        raise IrkitError(f"{what} must be {choices}{' or a known name' * bool(names)}, not {value!r}")
+        raise IrkitError(f"{what} must be {choices}{' or a known name' if names else ''}, not {value!r}")
     return int(value)
 
 
@@ -134,7 +134,7 @@ def immediate_text(type: str, value: int) -> str:
             return " | ".join(f"{name}({_VALUE_NAMES[name][values[name]]})" for name in shown) or "0"
         return " ".join(f"{name}({values[name]})" for name in shown or fields)
     if type == "hwreg":
-        part = f", {value >> 6 & 31}, {(value >> 11) + 1}" * (value >> 6 != 31 << 5)
+        part = f", {value >> 6 & 31}, {(value >> 11) + 1}" if value >> 6 != 31 << 5 else ""
         return f"hwreg({_HARDWARE_REGISTERS.get(value & 63, value & 63)}{part})"
     if type == "message" and value < 256:
         return f"sendmsg({_MESSAGES.get(value, f'{value}, 0, 0')})"

@@ -83,7 +83,8 @@ class Instruction:
         code = slot.field.get(self.word) << slot.field.shift
         if slot.parameter.name == "vdsty":
             code |= ~self["vdstx"] & 1
-        code += VGPR * (slot.kinds == "v" and slot.field.width < 9)
+        if slot.kinds == "v" and slot.field.width < 9:
+            code += VGPR
         return slot.half.set(code << slot.field.lo, 0) >> slot.field.lo if code >= VGPR and slot.half else code
 
     def _operand(self, slot: Slot) -> Any:
@@ -132,7 +133,7 @@ def _operand_text(slot: Slot, operand: Any) -> str:
     if isinstance(operand, Modified):
         text = _operand_text(slot, operand.source)
         if operand.abs:
-            return f"{'-' * operand.neg}|{text}|"
+            return f"-|{text}|" if operand.neg else f"|{text}|"
         return f"-{text}" if isinstance(operand.source, Register) else f"neg({text})"
     if isinstance(operand, Register | Off | Label):
         return str(operand)

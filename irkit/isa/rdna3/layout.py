@@ -218,7 +218,7 @@ def layout_of(opcode: Opcode, dpp: str = "") -> Layout:
         if modifier.default is not None:
             blank = modifier.store(blank, modifier.default)
     slots = tuple(_slot(opcode, dpp, parameter) for parameter in opcode.parameters)
-    size = format.size + 4 * bool(dpp)
+    size = format.size + 4 if dpp else format.size
     return Layout(opcode, dpp, _mnemonic(opcode, dpp), size, blank, slots, {m.name: m for m in modifiers})
 
 

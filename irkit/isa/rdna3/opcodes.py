@@ -102,9 +102,10 @@ def _comparisons() -> Iterator[Opcode]:
     for type, first in _COMPARISONS.items():
         for n, relation in enumerate(FLOAT_RELATIONS if type[0] == "f" else INTEGER_RELATIONS):
             if type not in ("i16", "u16") or relation not in ("f", "t"):
-                rows.append((f"{relation}_{type}", first + n, type, type, "clamp" * (type[0] == "f")))
+                rows.append((f"{relation}_{type}", first + n, type, type, "clamp" if type[0] == "f" else ""))
     for name, code, left, right, clamp in rows:
-        flags, sources = frozenset(f"e64 {clamp} {'dpp' * ('64' not in left)}".split()), f"src0:{left} vsrc1:{right}"
+        dpp = "" if "64" in left else "dpp"
+        flags, sources = frozenset(f"e64 {clamp} {dpp}".split()), f"src0:{left} vsrc1:{right}"
         yield Opcode(f"v_cmp_{name}", "VOPC", code, _parameters(f"carry:mask {sources}"), flags)
         yield Opcode(f"v_cmpx_{name}", "VOPC", code + 128, _parameters(sources), flags)
 

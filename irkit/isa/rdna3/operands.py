@@ -84,7 +84,8 @@ class RegisterFile:
 
     def __getitem__(self, key: int | slice) -> Register:
         first, last, step = (key.start, key.stop, key.step) if isinstance(key, slice) else (key, key, None)
-        codes, name = _FILES[self.prefix], f"{self.prefix}[{first}{f':{last}' * (first != last)}]"
+        codes = _FILES[self.prefix]
+        name = f"{self.prefix}[{first}]" if first == last else f"{self.prefix}[{first}:{last}]"
         if not (isinstance(first, Integral) and isinstance(last, Integral) and step is None and first <= last):
             raise IrkitError(f"{name} is not a register: give a number, or the first and the last")
         start, count = int(first), int(last) - int(first) + 1

@@ -58,7 +58,8 @@ def each(b: Arm64Builder, name: str, *args: Any) -> Vector:
 
 def widened(b: Arm64Builder, x: Vector, mnemonic: str) -> Vector:
     t, count = ARRANGEMENTS[2 * x.size], parts_for(2 * x.size, x.lanes)
-    return Vector([b(f"{mnemonic}{'2' * (n % 2)}.{t}", x.parts[n // 2]) for n in range(count)], 2 * x.size, x.lanes)
+    halves = f"{mnemonic}.{t}", f"{mnemonic}2.{t}"
+    return Vector([b(halves[n % 2], x.parts[n // 2]) for n in range(count)], 2 * x.size, x.lanes)
 
 
 def narrowed(b: Arm64Builder, x: Vector, mnemonic: str) -> Vector:

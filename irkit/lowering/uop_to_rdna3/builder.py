@@ -131,7 +131,9 @@ class Rdna3Builder(Builder):
     def valu(self, name: str, *args: Any) -> list[Words]:
         """All the results. Scalars beyond what the constant bus carries are copied to VGPRs."""
         parameters = INSTRUCTIONS[name].OPCODE.parameters
-        read = [x for x in parameters if not x.is_written] + [Parameter("vcc", "mask")] * ("div_fmas" in name)
+        read = [x for x in parameters if not x.is_written]
+        if "div_fmas" in name:
+            read.append(Parameter("vcc", "mask"))
         most, bus, sources = 1 if name.endswith(("rev_b64", "rev_i64")) else 2, set[Any](), dict[int, Source]()
         for n, parameter in sorted(enumerate(read), key=lambda pair: pair[1].type != "mask"):
             negated = isinstance(x := args[n], Negated)

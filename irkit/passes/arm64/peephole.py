@@ -138,7 +138,7 @@ def retie_select(op: Operation, order: dict[Operation, int]) -> None:
 
     mask, then, otherwise = op.operands
     forms = [("bsl", mask, then, otherwise), ("bif", then, otherwise, mask), ("bit", otherwise, then, mask)]
-    name, *operands = max(forms, key=lambda form: dies(form[1]) * (1 + isinstance(form[1], BlockArgument)))
+    name, *operands = max(forms, key=lambda form: (dies(form[1]), dies(form[1]) and isinstance(form[1], BlockArgument)))
     if name != "bsl":
         order[new := _insert(op, f"{name}.16b", operands)] = order[op]
         replace(op, new.results)

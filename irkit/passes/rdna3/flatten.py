@@ -41,7 +41,8 @@ def _line(name: str, *operands: Any, offset: int = 0) -> Any:
 
 
 def _register(value: Any) -> Register:
-    return Register(value.type.data + VGPR * (value.type.BANK is VECTOR), value.type.WIDTH)
+    first = VGPR if value.type.BANK is VECTOR else 0
+    return Register(first + value.type.data, value.type.WIDTH)
 
 
 def _operand(source: rdna3.Source) -> Any:

@@ -59,10 +59,11 @@ def _interleave(info: BlockInfo) -> None:
             op.detach()
             info.block.insert_op_before(op, waiting[-1])
         for value in op.results:
-            live[value.type.BANK] += value.type.WIDTH * bool(value.first_use)
+            live[value.type.BANK] += value.type.WIDTH if value.first_use else 0
             for user in (use.operation for use in value.uses if use.operation in ready):
                 missing[user] -= 1
-                ready[user] = max(ready[user], now + DISTANCE * (op in free and not op.REMATERIALISABLE))
+                wait = DISTANCE if op in free and not op.REMATERIALISABLE else 0
+                ready[user] = max(ready[user], now + wait)
         for value in operands_of(op):
             readers[value] -= 1
             if not readers[value] and value not in info.live_out:

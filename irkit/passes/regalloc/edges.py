@@ -48,8 +48,12 @@ class ParallelCopy:
                 yield from self.break_cycle()
 
     def break_cycle(self) -> Iterator[Transfer]:
-        targets = {cell for x in self.pending for cell in cells(x.target)}
-        value, source, _ = next(x for x in self.pending if not targets.isdisjoint(cells(x.source)))
+        import networkx  # it is slow to import, and most functions have no cycle
+
+        writers = {cell: n for n, x in enumerate(self.pending) for cell in cells(x.target)}
+        reads = [(n, writers[cell]) for n, x in enumerate(self.pending) for cell in cells(x.source) if cell in writers]
+        (first, _), *_ = networkx.find_cycle(networkx.DiGraph(reads))
+        (value, source, _), targets = self.pending[first], set(writers)
         temporary = self.free_register(value, targets) or self.new_slot(source)
         yield from self.move(Transfer(value, source, temporary))
         self.pending = [x._replace(source=temporary) if x.source == source else x for x in self.pending]

@@ -133,7 +133,7 @@ def _division(t: str, format: _Format) -> Rows:
           tie = abs(excess) == ldexp({one}, {least - format.fraction - 1 + boost});
           {d} = (tie && rest <> 0 && sign(rest) == sign(excess) ? total + excess : total) * down
         endif"""
-    underflows = f" || exponent({c}) - exponent({b}) < {least - format.fraction - 1}" * bool(boost)
+    underflows = f" || exponent({c}) - exponent({b}) < {least - format.fraction - 1}" if boost else ""
     yield f"v_div_fixup_{t}", f"""
         // S0 is the quotient of S2 by S1.
         if isNAN({b}) || isNAN({c}) then

@@ -106,7 +106,7 @@ def _products() -> Rows:
             yield f"v_mad_{k}32_{k}{n}", _saturating("D0", f"{k}32", _SATURATING["mad"], operands)
         for n in (4, 8):
             a, b = (element(f"S{s}[{n} * n +: {n}]", s, n, either=k == "i") for s in (0, 1))
-            yield f"v_dot{32 // n}_{k}32_{'i' * (k == 'i')}u{n}", (
+            yield f"v_dot{32 // n}_{k}32_{'iu' if k == 'i' else 'u'}{n}", (
                 f"products = 0;\nfor n in 0 : {32 // n - 1} do\n  products += {a} * {b}\nendfor;\n"
                 + _saturating("D0", f"{k}32", "{a} + {b}", {"a": "products", "b": f"S2.{k}32"})
             )

@@ -42,7 +42,7 @@ def bit_scans(prefix: str, n: int) -> Rows:
     """Each gives -1 when there is no such bit."""
     yield f"{prefix}_ctz_i32_b{n}", f"D0.i32 = S0.u{n} == 0 ? -1 : count_ones(~S0.u{n} & (S0.u{n} - 1U))"
     yield f"{prefix}_clz_i32_u{n}", f"D0.i32 = S0.u{n} == 0 ? -1 : leading_zeros(S0.u{n})"
-    yield f"{prefix}_cls_i32{'_i64' * (n == 64)}", (
+    yield f"{prefix}_cls_i32{'_i64' if n == 64 else ''}", (
         f"unlike_sign = S0.i{n} ^ (S0.i{n} >> {n - 1});\nD0.i32 = unlike_sign == 0 ? -1 : leading_zeros(unlike_sign)"
     )
 
@@ -71,8 +71,8 @@ def _of_width(n: int) -> Rows:
     yield f"s_wqm_b{n}", f"for q in 0 : {n // 4 - 1} do D0[4 * q +: 4] = S0[4 * q +: 4] != 0 ? 15 : 0 endfor{nonzero}"
     for bit in (0, 1):
         yield f"s_bitset{bit}_b{n}", f"D0.{u}[S0{low}] = 1'{bit}U"
-        yield f"s_bitcmp{bit}_b{n}", f"SCC = {'!' * (1 - bit)}S0.{u}[S1{low}]"
-        yield f"s_bcnt{bit}_i32_b{n}", f"D0.i32 = count_ones({'~' * (1 - bit)}S0.{u});\nSCC = D0.i32 != 0"
+        yield f"s_bitcmp{bit}_b{n}", f"SCC = {'' if bit else '!'}S0.{u}[S1{low}]"
+        yield f"s_bcnt{bit}_i32_b{n}", f"D0.i32 = count_ones({'' if bit else '~'}S0.{u});\nSCC = D0.i32 != 0"
     yield f"s_movrels_b{n}", f"D0 = SGPR[SRC0 + M0].b{n}"
     yield f"s_movreld_b{n}", "SGPR[DST + M0] = S0"
 

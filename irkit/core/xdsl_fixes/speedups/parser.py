@@ -1,24 +1,19 @@
-"""xDSL's parser, with short cuts on the path that every op takes."""
+"""Short cuts on the path that every op takes through the parser."""
 
 from __future__ import annotations
 
-import bisect
 import re
-from collections import defaultdict
 from functools import cache
 from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.ir import Operation, Region, SSAValue, TypeAttribute
-from xdsl.parser import AttrParser, ParserState
-from xdsl.utils.lexer import Input, Span
+from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
-from irkit.core.diagnostics import suggestion
-from irkit.core.xdsl_fixes import create_op
-from irkit.core.xdsl_fixes.attributes import FixedAttributes
-from irkit.core.xdsl_fixes.lexer import FastLexer
+from irkit.core.xdsl_fixes.faults.parser import FixedParser
+from irkit.core.xdsl_fixes.speedups.ir import create_op
 
 _SIMPLE_TYPE = re.compile(r"(?:tensor|vector|memref)<[\dx]*[a-z]+\d*>|(?:[su]?i\d+|b?f\d\d|index)(?![\w$.])")
 _SIMPLE_LINE = re.compile(
@@ -43,63 +38,30 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class FixedParser(FixedAttributes):
-    """Gives each op its position, and builds each type once. `text` starts at line `first_line` of its file."""
-
-    _parser_state: Any
+class FastParser(FixedParser):
+    """Builds each type once, and parses each kind of line once."""
 
     def __init__(self, ctx: Context, text: str, name: str, first_line: int = 1) -> None:
-        AttrParser.__init__(self, ParserState(FastLexer(Input(text, name))), ctx)
-        self.ssa_values, self.blocks = _Scope(), {}
-        self.forward_block_references, self.forward_ssa_references = defaultdict(list), {}
-        self.text, self.resources, self.early_aliases, self.alias_parts = text, {}, None, {}
-        # The name of a file need not be valid text, but a location must be.
-        self._file, self._first_line = builtin.StringAttr(name.encode(errors="backslashreplace").decode()), first_line
-        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        super().__init__(ctx, text, name, first_line)
+        self.ssa_values = _Scope()
         self._ops: dict[str, type[Operation]] = {}
         self._models: dict[tuple[object, ...], Operation] = {}
-        self._first_uses: dict[str, int] = {}
-        self._op_start = 0
 
-    def location_at(self, position: int) -> builtin.FileLineColLoc:
-        row = bisect.bisect_right(self._line_starts, position) - 1
-        line, column = builtin.IntAttr(row + self._first_line), _integer(position - self._line_starts[row] + 1)
+    def location(self, line: int, column: int) -> builtin.FileLineColLoc:
         location = object.__new__(builtin.FileLineColLoc)  # checking its parameters would cost as much as an op
-        vars(location).update(filename=self._file, line=line, column=column)
+        vars(location).update(filename=self._file, line=builtin.IntAttr(line), column=_integer(column))
         return location
 
-    def parse_module(self, allow_implicit_module: bool = True) -> builtin.ModuleOp:
-        """As in MLIR, a file may be empty."""
-        ops = []
-        while (kind := self._current_token.kind) is not Kind.EOF:
-            if kind in (Kind.HASH_IDENT, Kind.EXCLAMATION_IDENT):
-                self._parse_alias_def()
-            elif kind is Kind.FILE_METADATA_BEGIN:
-                self._parse_file_metadata_dictionary()
-            else:
-                ops.append(self.expect(self.parse_optional_operation, "expected an op"))
-        for name in self.forward_ssa_references:
-            self.raise_error(f"%{name} is not defined", self._first_uses[name])
-        if len(ops) == 1 and isinstance(ops[0], builtin.ModuleOp):
-            return ops[0]
-        module = builtin.ModuleOp(ops)
-        module.location = self.location_at(0)
-        return module
-
-    def parse_operation(self) -> Operation:
-        start = self._op_start = self.pos
-        line = _SIMPLE_LINE.match(self.text, start)
-        op = self._parse_simple_line(line) if line else super().parse_operation()
-        if type(op.location) is builtin.UnknownLoc:
-            op.location = self.location_at(start)
-        return op
+    def parse_bare_operation(self) -> Operation:
+        line = _SIMPLE_LINE.match(self.text, self._op_start)
+        return self._parse_simple_line(line) if line else super().parse_bare_operation()
 
     def _parse_simple_line(self, line: re.Match[str]) -> Operation:
         """Programs repeat themselves. A line that is an earlier one but for its values is not parsed again."""
         result, name, uses, rest, located = line.group("result", "name", "uses", "rest", "located")
         named = [self.ssa_values.get(use[1:], ()) for use in uses[1:].split(", ")] if uses else []
         if "loc(" in rest or any(len(values) != 1 for values in named):
-            return super().parse_operation()
+            return super().parse_bare_operation()
         operands = [value for (value,) in named]
         key = (name, rest, located, *[id(operand.type) for operand in operands])
         if model := self._models.get(key):
@@ -109,7 +71,7 @@ class FixedParser(FixedAttributes):
             op.attributes.update(model.attributes)
             self._register_ssa_definition(result, op.results, Span(*line.span("result"), self.lexer.input))
             return op
-        op = super().parse_operation()
+        op = super().parse_bare_operation()
         # The op must have taken the whole line and no more, and its operands must be plainly those that it lists.
         read_on = self.text[line.end() : self.pos]
         ends_here = self.pos >= line.end() and (_LOCATION.fullmatch(read_on) if located else not read_on)
@@ -119,15 +81,7 @@ class FixedParser(FixedAttributes):
         return op
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        if known := self._ops.get(name):
-            return known
-        cls = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
-        dialect = self.ctx.get_optional_dialect(name.partition(".")[0])
-        if cls is None:
-            hint = suggestion(name, [op.name for op in self.ctx.loaded_ops])
-            if not dialect and not hint:
-                hint = "; load its dialect with --load-dialect-plugin, or pass --allow-unregistered-dialect"
-            self.raise_error(f"unknown op '{name}'{hint}", max(self._op_start, self.text.find(name, self._op_start)))
+        cls = self._ops.get(name) or super()._get_op_by_name(name)
         if cls.name == name:  # otherwise it depends on the op around it
             self._ops[name] = cls
         return cls
@@ -140,11 +94,8 @@ class FixedParser(FixedAttributes):
         return region
 
     def resolve_operand(self, operand: Any, type: Any) -> Any:
-        name = operand.operand_name
-        values = self.ssa_values.get(name)
-        if values is None:
-            self._first_uses.setdefault(name, operand.span.start)
-        elif operand.index == 0 and values[0].type is type:
+        values = self.ssa_values.get(operand.operand_name)
+        if values and operand.index == 0 and values[0].type is type:
             return values[0]
         return super().resolve_operand(operand, type)
 
@@ -152,13 +103,11 @@ class FixedParser(FixedAttributes):
         token = self._parser_state.current_token
         if token.kind is not _PERCENT_IDENT:
             return None
-        values = self.ssa_values.get(token.text[1:])
-        if values is None:
-            self.raise_error(f"{token.text} is not defined")
-        self._consume_token()
-        if self._parser_state.current_token.kind is not _HASH_IDENT:
-            return values[0]
-        self._resume_from(token.start)
+        if values := self.ssa_values.get(token.text[1:]):
+            self._consume_token()
+            if self._parser_state.current_token.kind is not _HASH_IDENT:
+                return values[0]
+            self._resume_from(token.start)
         return super()._parse_optional_operand_without_type()
 
     def parse_optional_type(self) -> TypeAttribute | None:

@@ -1,4 +1,4 @@
-"""xDSL's printer, made to print what reads back the same, and to print each type once."""
+"""xDSL's printer, made to print what reads back the same."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import io
 from typing import Any
 
 from xdsl.dialects import builtin
-from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
-from irkit.core.xdsl_fixes.attributes import blob_of
+from irkit.core.xdsl_fixes.faults.attributes import blob_of
 
 _ELIDED = "dense_resource<__elided__>"
 _LONGEST_LIST = 100
@@ -25,13 +25,6 @@ class FixedPrinter(Printer):
         self.elide = elide
         self.blobs: dict[str, str] = {}
         """The resources that the ops printed so far refer to."""
-        self._types: dict[int, tuple[Attribute, str]] = {}
-
-    def print_string(self, text: str, *, indent: int | None = None) -> None:
-        if "\n" in text:
-            super().print_string(text, indent=indent)
-        else:
-            self.output.write(text)
 
     def print_ssa_value(self, value: SSAValue) -> str:
         name = self._ssa_values.get(value)
@@ -63,16 +56,7 @@ class FixedPrinter(Printer):
             super().print_op(op)
 
     def print_attribute(self, attribute: Attribute) -> None:
-        if known := self._types.get(id(attribute)):
-            self.output.write(known[1])
-        elif isinstance(attribute, TypeAttribute):
-            outer, self.output = self.output, io.StringIO()
-            self.stream = self.output
-            super().print_attribute(attribute)
-            text, self.output, self.stream = self.output.getvalue(), outer, outer
-            self._types[id(attribute)] = attribute, text
-            outer.write(text)
-        elif isinstance(attribute, builtin.DenseIntOrFPElementsAttr) and (dense := self._dense_text(attribute)):
+        if isinstance(attribute, builtin.DenseIntOrFPElementsAttr) and (dense := self._dense_text(attribute)):
             self.print_string(f"{dense} : ")
             self.print_attribute(attribute.type)
         else:

@@ -1,4 +1,4 @@
-"""A lexer that takes one regular expression to a token, where xDSL's takes a dozen calls."""
+"""xDSL's lexer hangs on an open quote, and misreads text beyond ASCII. One regular expression takes its place."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Token:
         return Span(self.start, self.start + len(self.text), self.input)
 
 
-class FastLexer(MLIRLexer):
+class FixedLexer(MLIRLexer):
     def lex(self) -> Any:
         match: Any = _TOKEN.match(self.input.content, self.pos)
         group = match.lastindex
