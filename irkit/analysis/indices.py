@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from xdsl.ir import BlockArgument, SSAValue
 
 from irkit.core.builder import ops_within
 from irkit.core.index import Index, constant, maximum, minimum, var
+from irkit.core.xdsl_fixes import operands_of
 from irkit.dialects import uop
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import INDEX, dtype_of
@@ -19,12 +22,13 @@ NARROW = 1 << 30
 class Indices:
     """The expression for each `index` value of a kernel or a program. That of a vector stands for any one lane."""
 
-    def __init__(self, definition: uop.Definition) -> None:
+    def __init__(self, definition: uop.Definition, *, lazily: bool = False) -> None:
+        """`lazily` reads only the values that are asked for, and leaves `variables` in no particular order."""
         self.definition = definition
         self.variables: dict[str, SSAValue] = {}
         """Outermost first."""
         self._known: dict[SSAValue, Index] = {}
-        for op in ops_within(definition):
+        for op in [] if lazily else ops_within(definition):
             if isinstance(op, uop.For):
                 self[op.body.block.args[0]]
             elif len(op.results) == 1 and self.covers(op.results[0]):
@@ -35,15 +39,22 @@ class Indices:
         return isinstance(value.type, type(INDEX.type))
 
     def __getitem__(self, value: SSAValue) -> Index:
-        if value not in self._known:
-            found = self._derive(value)
-            if isinstance(found, Index) and _is_unwieldy(found):
-                found = found.lo, found.hi
-            if not isinstance(found, Index):
-                self.variables[name := f"v{len(self.variables)}"] = value
-                found = var(name, *found)
-            self._known[value] = found
+        pending = [] if value in self._known else [value]  # a chain of sums may be too long for recursion
+        while pending:
+            if unread := [x for x in _sources(pending[-1]) if x not in self._known and self.covers(x)]:
+                pending += unread
+            elif (ready := pending.pop()) not in self._known:
+                self._read(ready)
         return self._known[value]
+
+    def _read(self, value: SSAValue) -> None:
+        found = self._derive(value)
+        if isinstance(found, Index) and _is_unwieldy(found):
+            found = found.lo, found.hi
+        if not isinstance(found, Index):
+            self.variables[name := f"v{len(self.variables)}"] = value
+            found = var(name, *found)
+        self._known[value] = found
 
     def is_narrow(self, value: SSAValue) -> bool:
         return self[value].within(-NARROW, NARROW)
@@ -72,6 +83,10 @@ class Indices:
             if len(op.inputs) == 2 and (found := _binary(op.SCALAR, self[op.inputs[0]], self[op.inputs[1]])):
                 return found
         return INDEX.limits
+
+
+def _sources(value: SSAValue) -> Sequence[SSAValue]:
+    return operands_of(op) if isinstance(op := value.owner, uop.Elementwise | uop.IndexDivision | uop.Splat) else ()
 
 
 def _is_unwieldy(index: Index) -> bool:

@@ -25,6 +25,7 @@ from xdsl.utils.exceptions import DiagnosticException
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import Diagnostic, IrkitError, blame, place_of, report, suggestion
 from irkit.core.extensions import Placement
+from irkit.core.forks import undivided
 from irkit.core.options import make_pass, options_of, pass_text
 from irkit.core.pipeline_text import Spec, parse_pipeline
 from irkit.core.registry import Registry
@@ -172,13 +173,14 @@ class _PipelineBuilder:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """IR is full of cycles and nearly all of it stays alive, so collecting while compiling only doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    with undivided():  # or a child forked meanwhile would never collect again
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def run_pipeline(

@@ -199,7 +199,7 @@ def _define(form: Form, *, guarded: bool = False) -> type[Instruction]:
 
 
 def _instructions() -> dict[str, type[Instruction]]:
-    plain = [x for x in FORMS.values() if "branch" not in x.effects and "<label" not in x.template]
+    plain = [x for x in FORMS.values() if not x.effects & {"branch", "control"} and "<label" not in x.template]
     single = [x for x in plain if x.name.startswith(("ldr", "str", "ld1.", "st1."))]
     guardable = [x for x in single if not x.name.endswith((".post", ".pre", ".reg", ".scaled"))]
     classes = [*map(_define, plain), *(_define(form, guarded=True) for form in guardable)]

@@ -54,7 +54,7 @@ class Prefetcher:
 
     @cached_property
     def indices(self) -> Indices:
-        return Indices(self.kernel)
+        return Indices(self.kernel, lazily=True)
 
     def loads(self, loop: uop.For) -> list[uop.Load]:
         loads = (op for op in loop.body.block.ops if isinstance(op, uop.Load))

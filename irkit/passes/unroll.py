@@ -115,7 +115,7 @@ class Unroller:
 
     @cached_property
     def indices(self) -> Indices:
-        return Indices(self.definition)
+        return Indices(self.definition, lazily=True)
 
     def visit(self, op: Operation) -> None:
         """Inner loops are unrolled before they are copied, but an outer one is measured with them still rolled."""

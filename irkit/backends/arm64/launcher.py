@@ -7,12 +7,16 @@ _TEXT = """
     add x29, sp, #0
     stp x19, x20, [sp, #16]
     stp x21, x22, [sp, #32]
-    str x23, [sp, #48]
+    stp x23, x24, [sp, #48]
+    mrs x24, fpcr  // kernels run in the default floating-point mode
+    movz x23, #0
+    cbz x24, ready
+    msr fpcr, x23
+ready:
     mov x19, x0  // the kernel
     mov x20, x1  // its arguments
     mov x21, x2  // the number of groups
     mov x22, x3  // scratch
-    movz x23, #0
 group:
     mov x0, x20
     mov x1, x22
@@ -21,7 +25,10 @@ group:
     add x23, x23, #1
     cmp x23, x21
     b.lo group
-    ldr x23, [sp, #48]
+    cbz x24, done
+    msr fpcr, x24
+done:
+    ldp x23, x24, [sp, #48]
     ldp x21, x22, [sp, #32]
     ldp x19, x20, [sp, #16]
     ldp x29, x30, [sp], #64

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import statistics
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -110,6 +109,6 @@ class NativeProgram(Program):
         run_stoppably(work, turns.clear)  # on this thread, a KeyboardInterrupt would be lost in the launcher
         kernels = {library[kernel.symbol]: kernel for kernel in self._code.kernels}
         return [
-            KernelTime(kernels[address].name, len(each) // runs, statistics.median(each), *kernels[address][2:])
+            KernelTime(kernels[address].name, len(each) // runs, float(np.median(each)), *kernels[address][2:])
             for address, each in times.items()
         ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,14 @@ _SYNTAXES = {
     "typed": "fneg select insertelement extractelement",
 }
 _FORMS = {f"llvm.{name}": form for form, names in _SYNTAXES.items() for name in names.split()}
+_ONE_INDEX = struct.pack("<i", llvm.GEP_USE_SSA_VAL)
 _ESCAPES = np.frombuffer(b"".join(b"\\%02X" % byte for byte in range(256)), "S3")
 
 Annotate = Callable[[Operation], str]
 """The metadata of a function or of an instruction."""
 
 
+@lru_cache(1 << 10)
 def symbol(name: str) -> str:
     return '@"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in name.encode()) + '"'
 
@@ -57,8 +60,11 @@ def _constant(op: llvm.ConstantOp) -> str:
     dtype, value = info(op.result.type).dtype, op.value
     if not isinstance(value, builtin.DenseIntOrFPElementsAttr):
         return _number(value.value.data, dtype)
-    lanes = [f"{_type(dtype.type)} {_number(x, dtype)}" for x in np.frombuffer(value.data.data, dtype.numpy).tolist()]
-    return f"splat ({lanes[0]})" if len(set(lanes)) == 1 else f"<{', '.join(lanes)}>"
+    data, element = value.data.data, _type(dtype.type)
+    numbers = np.frombuffer(data, dtype.numpy)
+    if data == data[: numbers.itemsize] * len(numbers):
+        return f"splat ({element} {_number(numbers.item(0), dtype)})"
+    return f"<{', '.join([f'{element} {_number(x, dtype)}' for x in numbers.tolist()])}>"
 
 
 class _Names(dict[Any, str]):
@@ -104,10 +110,10 @@ class _FunctionPrinter:
                 text = f"{name} {self.typed(*args)} to {_type(op.results[0].type)}"
             case "typed":
                 text = f"{name} {self.typed(*args)}"
-            case _ if isinstance(op, llvm.ConstantOp):
-                self.names[op.result] = _constant(op)
+            case _ if type(op) is llvm.ConstantOp:
+                self.names[op.results[0]] = _constant(op)
                 return None
-            case _ if isinstance(op, llvm.AddressOfOp):
+            case _ if type(op) is llvm.AddressOfOp:
                 self.names[op.result] = symbol(op.global_name.root_reference.data)
                 return None
             case _:
@@ -118,7 +124,7 @@ class _FunctionPrinter:
         properties, result = op.properties, _type(op.results[0].type) if op.results else "void"
         alignment = f", align {properties['alignment'].value.data}" if "alignment" in properties else ""
         match name:
-            case "getelementptr" if properties["rawConstantIndices"].get_values() == (llvm.GEP_USE_SSA_VAL,):
+            case "getelementptr" if properties["rawConstantIndices"].data.data == _ONE_INDEX:
                 return f"getelementptr {_type(properties['elem_type'])}, {self.typed(*args)}"
             case "load":
                 return f"load {result}, {self.typed(*args)}{alignment}"

@@ -141,7 +141,8 @@ _field = cache(lambda text: Immediate(text) if ":" in text else Register(text))
 
 
 class Form:
-    """`effects` are words: `load`, `store`, `branch`, `sets` (the flags) and `tests` (the flags)."""
+    """`effects` are words: `load`, `store`, `branch`, `sets` and `tests` (the flags), and `control` (of the
+    floating-point mode)."""
 
     def __init__(self, name: str, template: str, bits: int, effects: str = "", size: int = 0) -> None:
         self.name, self.template, self.bits, self.effects = name, template, bits, frozenset(effects.split())

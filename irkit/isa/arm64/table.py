@@ -86,6 +86,8 @@ def _general() -> Iterator[Form]:
     yield Form("blr", "blr <xn>", 0xD63F0000, "branch")
     yield Form("b.cond", "b.<cond:3-0> <label:23-5*4>", 0x54000000, "branch tests")
     yield Form("tbz.x", "tbz <xt>, #<u:31,23-19>, <label:18-5*4>", 0x36000000, "branch")
+    yield Form("mrs.fpcr", "mrs <xt=>, fpcr", 0xD53B4400, "control")
+    yield Form("msr.fpcr", "msr fpcr, <xt>", 0xD51B4400, "control")
     yield Form("ret", "ret", 0xD65F03C0, "branch")
 
 

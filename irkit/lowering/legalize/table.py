@@ -38,7 +38,7 @@ class Legalizer(UopBuilder):
 
     @cached_property
     def indices(self) -> Indices:
-        return Indices(self.definition)
+        return Indices(self.definition, lazily=True)
 
     def lacks(self, feature: str) -> bool:
         return bool(self.machine and self.machine.lacks(feature))

@@ -46,7 +46,7 @@ class FunctionLowering:
 
     @cached_property
     def indices(self) -> Indices:
-        return Indices(self.definition)
+        return Indices(self.definition, lazily=True)
 
     def run(self) -> Region:
         self.block(self.definition.body.block, ())

@@ -49,6 +49,9 @@ def _i32s(values: tuple[int, ...]) -> Attribute:
     return builtin.DenseArrayBase.from_list(builtin.i32, values)
 
 
+_ONE_INDEX = {"rawConstantIndices": _i32s((llvm.GEP_USE_SSA_VAL,)), "noWrapFlags": number(0, 32)}
+
+
 @cache
 def _constant_attribute(data: bytes, dtype: DType, lanes: int) -> Attribute:
     if lanes > 1:
@@ -125,9 +128,8 @@ class LlvmBuilder(Builder):
 
     def address(self, base: SSAValue, index: SSAValue | int, element: DType = I8) -> SSAValue:
         index = self.constant(index) if isinstance(index, int) else index
-        properties = {"rawConstantIndices": _i32s((llvm.GEP_USE_SSA_VAL,)), "noWrapFlags": number(0, 32)}
         return self.value(
-            "getelementptr", [base, index], _pointers(lanes_of(index)), elem_type=element.type, **properties
+            "getelementptr", [base, index], _pointers(lanes_of(index)), elem_type=element.type, **_ONE_INDEX
         )
 
     def load(self, address: SSAValue, type: Attribute, alignment: int) -> SSAValue:

@@ -54,6 +54,7 @@ class FunctionLowering:
     def block(self, block: Block, args: Values) -> Values:
         values, yielded, indices = self.values, [], self.pointers.buffers
         values.update(zip(block.args, args))
+        lower = self.lower  # binding a dispatching method costs as much as making an op
         for index in filter(indices.__contains__, block.args):
             self.point(index)
         for op in block.ops:
@@ -67,7 +68,7 @@ class FunctionLowering:
             elif type(op) is uop.Yield:
                 yielded = operands
             else:
-                lowered = self.lower(op, *operands)
+                lowered = lower(op, *operands)
                 values.update(zip(results, [lowered] if isinstance(lowered, SSAValue) else lowered or ()))
             for index in filter(indices.__contains__, results):
                 self.point(index)
