@@ -23,8 +23,9 @@ On a device without `exact-division`, f32 `div` and `sqrt` go through f64, or el
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -35,21 +36,22 @@ from irkit.core.builder import ops_within, replace
 from irkit.core.statistics import count
 from irkit.dialects import uop
 from irkit.dialects.irkit import machine_in
-from irkit.lowering.legalize import floats, integers  # noqa: F401 - they fill RULES
+from irkit.lowering.legalize import floats, integers  # noqa: F401 - they hold the rules
 from irkit.lowering.legalize.splats import remove_large_splats
-from irkit.lowering.legalize.table import RULES, Legalizer, Operations
+from irkit.lowering.legalize.table import Legalizer, Operations, Rule, rules
 
 
 def legalize(module: ModuleOp, has: Collection[Operations] = ()) -> None:
     """Each instruction selector calls this too, for IR that has not been through the pass."""
     remove_large_splats(module)
+    table = cast(Mapping[type, Sequence[Rule]], rules.by_root)
     for definition in module.ops:
         if isinstance(definition, uop.Definition):
             b = Legalizer(definition, machine_in(module), has)
             for op in ops_within(definition):
-                if type(op) in RULES and uop.UNCHECKED not in op.attributes:
+                if type(op) in table and uop.UNCHECKED not in op.attributes:
                     b.move_before(op)
-                    for rule in RULES[type(op)]:
+                    for rule in table[type(op)]:
                         if (term := rule(op, b, *map(b.term, op.operands))) is not None:
                             replace(op, [term.value])
                             count(f"{rule.__name__} fired")

@@ -33,7 +33,7 @@ def _fold_access(access: Any, value: Any) -> None:
 
 
 def _fill(module: ModuleOp, table: KernelTable, copy: uop.Copy, value: Any) -> None:
-    k = SerialKernel(copy, [copy.target], target_of(module))
+    k = SerialKernel(copy, [copy.target.type], target_of(module))
     vectors, places = k.lanes_over(size_of(copy.target))
 
     def store(n: Index) -> None:

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from irkit.analysis.indices import Indices
 from irkit.core.machine import Machine
+from irkit.core.rewrite import Rules
 from irkit.dialects import uop
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.dialects.uop_terms import Term
 
 Operations = Literal["floor-division", "safe-division", "shifts", "vector-shifts", "saturating-casts"]
 
+rules = Rules(UopBuilder)
 Rule = Callable[..., Term | None]
 """Takes the op, a `Legalizer` and the operands. Returns what replaces the op, or None if the target has it."""
-RULES: dict[type[Operation], list[Rule]] = {}
 
 
-def legalizes(*roots: str | type[Operation]) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        for root in roots:
-            RULES.setdefault(uop.ELEMENTWISE[root] if isinstance(root, str) else root, []).append(rule)
-        return rule
-
-    return register
+def legalizes(*roots: str | type[Operation]) -> Callable[[Any], Rule]:
+    return rules.on(*(uop.ELEMENTWISE[root] if isinstance(root, str) else root for root in roots))
 
 
 class Legalizer(UopBuilder):
