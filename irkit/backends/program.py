@@ -52,7 +52,6 @@ class Program:
         """Run several times, timing each kernel. A target that has no kernels to time returns none."""
         return []
 
-    @in_default_mode
     def checked(self, args: Sequence[Any]) -> list[np.ndarray]:
         """The arguments as contiguous, aligned arrays in native byte order."""
         expected = len(self.signature.inputs)
@@ -71,6 +70,9 @@ class Program:
         return arrays
 
 
+_number = in_default_mode(np.array)
+
+
 def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
     dtype, shape = type
     if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
@@ -78,7 +80,7 @@ def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
     try:
         # A Python number has no width of its own, so it takes the argument's if it is of the right kind.
         fits = value.__class__ in {"b": (bool,), "i": (int,), "u": (int,)}.get(dtype.kind, (int, float))
-        array = np.asarray(value, dtype if fits else None)
+        array = _number(value, dtype) if fits else np.asarray(value)
     except (ValueError, TypeError, OverflowError) as error:
         raise IrkitError(f"{what} is not an array of {dtype}: {error}") from None
     if array.dtype != dtype and array.dtype != dtype.newbyteorder():
