@@ -1,5 +1,6 @@
 """`result_accuracy` and `algorithm` are met or refused, and reductions are recognised however they are written."""
 
+import jax
 import ml_dtypes
 import numpy as np
 import pytest
@@ -100,3 +101,31 @@ def test_an_argmax_need_not_be_written_as_jax_writes_it(extreme, start, stays, i
     StablehloToTn().apply(context, module := parse_module(context, text))
     assert ("tn.fold" not in print_ir(module)) == is_recognised
     assert irkit.compile(text, "interp")(np.int8([3, 9, 1, 9, 1, 2])) == {"GE": 1, "LE": 2, "GT": 3}[stays]
+
+
+@pytest.mark.parametrize("target", ["interp", "llvm"])
+@pytest.mark.parametrize(("narrow", "wide"), [("int8", "int32"), ("bfloat16", "float32"), ("float16", "float64")])
+def test_narrow_operands_reach_their_product_as_they_are(narrow, wide, target):
+    def products(x, w):
+        transposed = {"lhs_dilation": [2], "dimension_numbers": ("NWC", "WIO", "NWC"), "preferred_element_type": wide}
+        return jax.lax.dot(x[0], w[0], preferred_element_type=wide), jax.lax.conv_general_dilated(
+            x, w, [1], [(1, 1)], **transposed
+        )
+
+    x, w = X[:640].reshape(2, 5, 64).astype(narrow), X[-19200:].reshape(3, 64, 100).astype(narrow)
+    with jax.enable_x64():
+        text, want = jax.jit(products).lower(x, w).as_text(), products(x.astype(wide), w.astype(wide))
+    context = default_registry().context()
+    StablehloToTn().apply(context, module := parse_module(context, text))
+    assert "tn.cast" not in print_ir(module)
+    for got, each in zip(irkit.compile(print_ir(module), target, constants={1: w})(x), want, strict=True):
+        np.testing.assert_allclose(got, np.asarray(each), 1e-5, 0.05, strict=True)
+
+
+def test_an_accumulator_must_hold_its_operands():
+    text = """func.func @main(%x: tensor<4xi32>) -> tensor<f32> {
+      %0 = tn.dot %x, %x, lhs_contract = [0], rhs_contract = [0], accumulator = f32 : tensor<f32>
+      func.return %0 : tensor<f32>
+    }"""
+    with pytest.raises(irkit.IrkitError, match="an accumulator of f32 cannot hold every i32"):
+        irkit.compile(text, "interp")

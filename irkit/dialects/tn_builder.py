@@ -121,10 +121,26 @@ class TensorBuilder(Builder):
         return self.inferred(tn.Scan, [value], combiner=combiner, axis=axis)[0]
 
     def dot(
-        self, lhs: SSAValue, rhs: SSAValue, contract: tuple[Axes, Axes], batch: tuple[Axes, Axes] = ((), ())
+        self,
+        lhs: SSAValue,
+        rhs: SSAValue,
+        contract: tuple[Axes, Axes],
+        batch: tuple[Axes, Axes] = ((), ()),
+        accumulator: DType | None = None,
     ) -> SSAValue:
         axes = {"lhs_batch": batch[0] or None, "rhs_batch": batch[1] or None}
-        return self.inferred(tn.Dot, [lhs, rhs], (), lhs_contract=contract[0], rhs_contract=contract[1], **axes)[0]
+        return self.contraction(
+            tn.Dot, lhs, rhs, accumulator, lhs_contract=contract[0], rhs_contract=contract[1], **axes
+        )
+
+    def contraction(
+        self, cls: type[tn.Dot | tn.Conv], lhs: SSAValue, rhs: SSAValue, accumulator: DType | None, **values: Any
+    ) -> SSAValue:
+        """Operands stay narrow where the accumulator holds them, and are otherwise cast to it."""
+        if accumulator:
+            lhs, rhs = (x if accumulator.holds(dtype_of(x)) else self.cast(x, accumulator) for x in (lhs, rhs))
+        is_implied = not accumulator or dtype_of(lhs) is dtype_of(rhs) is accumulator
+        return self.inferred(cls, [lhs, rhs], (), accumulator=None if is_implied else str(accumulator), **values)[0]
 
     def gather(self, value: SSAValue, starts: dict[int, SSAValue], along: Axes, shape: Axes) -> SSAValue:
         return self.shaped(tn.Gather, [value, *starts.values()], dtype_of(value), shape, axes=starts, along=along)

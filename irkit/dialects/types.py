@@ -55,6 +55,14 @@ class DType:
         """The least and the greatest value of an integer type."""
         return (-(1 << self.bits - 1), (1 << self.bits - 1) - 1) if self.kind == "i" else (0, (1 << self.bits) - 1)
 
+    def holds(self, other: DType) -> bool:
+        """Whether every value of another type is one of this."""
+        if "f" not in (self.kind, other.kind):
+            return self.limits[0] <= other.limits[0] and other.limits[1] <= self.limits[1]
+        if other.kind == "f":
+            return self is other or (self.kind == "f" and self.bits > other.bits)
+        return other.bits <= self.mantissa_bits + 1
+
 
 def _integers(prefix: str, kind: str, signedness: builtin.Signedness) -> list[DType]:
     return [DType(f"{prefix}{bits}", kind, bits, builtin.IntegerType(bits, signedness)) for bits in (8, 16, 32, 64)]

@@ -17,7 +17,7 @@ from xdsl.ir import SSAValue
 from irkit.dialects import tn
 from irkit.dialects.tn.movement import window_count
 from irkit.dialects.tn_builder import TensorBuilder
-from irkit.dialects.types import dtype_of, shape_of, size_of
+from irkit.dialects.types import DType, dtype_of, shape_of, size_of
 
 MOST_CONVOLUTIONS, MOST_PHASES = 16, 4096
 """Beyond these, compiling the phases would cost more than the zeros do."""
@@ -79,10 +79,12 @@ class Phases:
         return [Run([tap for tap, _ in members], *key) for key, members in groupby(phases, reading)]
 
 
-def _dense(b: TensorBuilder, x: SSAValue, w: SSAValue, windows: Sequence[Window], groups: int) -> SSAValue:
+def _dense(
+    b: TensorBuilder, x: SSAValue, w: SSAValue, windows: Sequence[Window], groups: int, accumulator: DType
+) -> SSAValue:
     stride, dilation, spread, low, high = ([window[n] for window in windows] for n in range(len(Window._fields)))
     x = b.pad(x, b.constant(0, dtype_of(x)), [0, *low, 0], [0, *high, 0], [0, *(n - 1 for n in spread), 0])
-    return b.inferred(tn.Conv, [x, w], stride=stride, dilation=dilation, groups=groups)[0]
+    return b.contraction(tn.Conv, x, w, accumulator, stride=stride, dilation=dilation, groups=groups)
 
 
 def _filter_of(b: TensorBuilder, w: SSAValue, axes: Sequence[Phases], runs: Sequence[Run], groups: int) -> SSAValue:
@@ -99,7 +101,13 @@ def _filter_of(b: TensorBuilder, w: SSAValue, axes: Sequence[Phases], runs: Sequ
 
 
 def _run_of_phases(
-    b: TensorBuilder, x: SSAValue, w: SSAValue, axes: Sequence[Phases], runs: Sequence[Run], groups: int
+    b: TensorBuilder,
+    x: SSAValue,
+    w: SSAValue,
+    axes: Sequence[Phases],
+    runs: Sequence[Run],
+    groups: int,
+    accumulator: DType,
 ) -> SSAValue:
     """`[batch, turn, phase, turn, phase, ..., group, output]`."""
     rank, batch, outputs = len(axes), shape_of(x)[0], shape_of(w)[-1]
@@ -109,26 +117,28 @@ def _run_of_phases(
         for axis, run in zip(axes, runs):
             end = run.first_element + (axis.turns - 1) * axis.stride + (run.taps - 1) * axis.dilation + 1
             windows.append(Window(axis.stride, axis.dilation, 1, -run.first_element, end - axis.extent))
-        result = b.reshape(_dense(b, x, _filter_of(b, w, axes, runs, groups), windows, groups), shape)
+        result = b.reshape(_dense(b, x, _filter_of(b, w, axes, runs, groups), windows, groups, accumulator), shape)
     else:
-        result = b.constant(0, dtype_of(x), shape)
+        result = b.constant(0, accumulator, shape)
     pairs = [axis for n in range(1, rank + 1) for axis in (n, n + rank + 1)]
     return b.permute(result, [0, *pairs, rank + 1, 2 * rank + 2])
 
 
-def convolve(b: TensorBuilder, x: SSAValue, w: SSAValue, windows: Sequence[Window], groups: int) -> SSAValue:
+def convolve(
+    b: TensorBuilder, x: SSAValue, w: SSAValue, windows: Sequence[Window], groups: int, accumulator: DType
+) -> SSAValue:
     """Like `tn.conv`, of `[batch, space..., feature]` by `[space..., input, output]`."""
     spread = max((window.spread for window in windows), default=1)
     if not 1 < spread <= MOST_PHASES or not size_of(x) or not size_of(w):
-        return _dense(b, x, w, windows, groups)
+        return _dense(b, x, w, windows, groups, accumulator)
     axes = list(map(Phases, windows, shape_of(x)[1:], shape_of(w)))
     runs = [axis.runs() for axis in axes]
     if not all(axis.outputs for axis in axes) or prod(map(len, runs)) > MOST_CONVOLUTIONS:
-        return _dense(b, x, w, windows, groups)
+        return _dense(b, x, w, windows, groups, accumulator)
 
     def joined(chosen: Sequence[Run]) -> SSAValue:
         if len(chosen) == len(axes):
-            return _run_of_phases(b, x, w, axes, chosen, groups)
+            return _run_of_phases(b, x, w, axes, chosen, groups, accumulator)
         return b.concat([joined([*chosen, run]) for run in runs[len(chosen)]], 2 * len(chosen) + 2)
 
     batch, outputs = shape_of(x)[0], shape_of(w)[-1]

@@ -52,8 +52,8 @@ def column_axis(use: Use) -> int | None:
 
 
 def _panel_width(weights: SSAValue, machine: Machine) -> int:
-    """That of the usual register block: four vectors, or two where registers are few."""
-    return machine.vector_bits // dtype_of(weights).wide.bits * (machine.registers // 8)
+    """That of the usual register block: four vectors, or two where registers are few. Narrow weights sum in 32 bits."""
+    return machine.vector_bits // max(32, dtype_of(weights).bits) * (machine.registers // 8)
 
 
 def packed_axis(weights: SSAValue, use: Use, machine: Machine) -> int | None:

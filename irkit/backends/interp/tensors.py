@@ -29,7 +29,7 @@ UFUNCS: dict[str, np.ufunc] = {
 
 def exact(array: Array, dtype: DType) -> Array:
     """Floats are summed in f64, so that the reference is more accurate than what it judges."""
-    return array.astype("f8") if dtype.kind == "f" else array
+    return array.astype("f8" if dtype.kind == "f" else dtype.numpy, copy=False)
 
 
 def combine(combiner: str, array: Array, axes: Sequence[int], dtype: DType) -> Array:

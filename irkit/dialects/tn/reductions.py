@@ -34,7 +34,7 @@ from irkit.dialects.tn.base import (
 )
 from irkit.dialects.tn.elements import verify_scalar_body
 from irkit.dialects.tn.movement import window_count
-from irkit.dialects.types import Shape, dtype_of, shape_of, tensor
+from irkit.dialects.types import DTYPES, Shape, dtype_of, shape_of, tensor
 
 
 @irdl_op_definition
@@ -83,9 +83,27 @@ class Fold(TensorOp):
         return [tensor(dtype_of(value), without(shape, self.axes.data)) for value in self.inputs]
 
 
+class Contraction(TensorOp):
+    """A sum of products of two operands."""
+
+    def result_like(self, shape: Sequence[int]) -> list[Attribute]:
+        dtype = dtype_of(self.operands[0])
+        if isinstance(accumulator := self.properties.get("accumulator"), StringAttr):
+            named = [each for each in DTYPES if each.name == accumulator.data]
+            require(named, f"'{accumulator.data}' is not an element type")
+            [dtype] = named
+            for operand in map(dtype_of, self.operands):
+                require(dtype.holds(operand), f"an accumulator of {dtype} cannot hold every {operand}")
+        else:
+            require_same_dtype(*self.operands)
+        require_combiner("add", dtype)
+        return [tensor(dtype, tuple(shape))]
+
+
 @irdl_op_definition
-class Dot(TensorOp):
-    """A sum of products over the `contract` axes. The result has the batch axes, then the rest of each operand's."""
+class Dot(Contraction):
+    """A sum of products over the `contract` axes. The result has the batch axes, then the rest of each operand's.
+    With an `accumulator`, it is computed and given in that element type, which must hold both operands' values."""
 
     name = "tn.dot"
     lhs = operand_def()
@@ -94,6 +112,7 @@ class Dot(TensorOp):
     rhs_batch = opt_prop_def(Ints)
     lhs_contract = prop_def(Ints)
     rhs_contract = prop_def(Ints)
+    accumulator = opt_prop_def(StringAttr)
     result = result_def()
 
     @property
@@ -105,8 +124,6 @@ class Dot(TensorOp):
         ]
 
     def infer(self) -> list[Attribute]:
-        require_same_dtype(self.lhs, self.rhs)
-        require_combiner("add", dtype_of(self.lhs))
         paired, free = [], list[int]()
         for value, batch, contract in self.sides:
             shape = shape_of(value)
@@ -115,12 +132,13 @@ class Dot(TensorOp):
             free += without(shape, batch + contract)
         for what, left, right in zip(("batch", "contracted"), *paired):
             require(left == right, f"the {what} extents differ: {left} and {right}")
-        return like(self.lhs, paired[0][0] + free)
+        return self.result_like(paired[0][0] + free)
 
 
 @irdl_op_definition
-class Conv(TensorOp):
-    """A convolution without padding, of `[batch, space..., feature]` by `[space..., input, output]`, in `groups`."""
+class Conv(Contraction):
+    """A convolution without padding, of `[batch, space..., feature]` by `[space..., input, output]`, in `groups`.
+    The `accumulator` is as in `tn.dot`."""
 
     name = "tn.conv"
     input = operand_def()
@@ -128,11 +146,10 @@ class Conv(TensorOp):
     stride = prop_def(Ints)
     dilation = prop_def(Ints)
     groups = prop_def(IntAttr)
+    accumulator = opt_prop_def(StringAttr)
     result = result_def()
 
     def infer(self) -> list[Attribute]:
-        require_same_dtype(self.input, self.filter)
-        require_combiner("add", dtype_of(self.input))
         require(
             len(shape_of(self.input)) == len(shape_of(self.filter)) >= 2, "the operands need one rank, of 2 or more"
         )
@@ -141,7 +158,7 @@ class Conv(TensorOp):
         groups = self.groups.data
         require(groups > 0 and outputs % groups == 0, f"{outputs} outputs do not make {groups} groups")
         require(features == inputs * groups, f"the filter takes {inputs * groups} features, not {features}")
-        return like(self.input, [batch, *map(window_count, space, size, self.stride.data, self.dilation.data), outputs])
+        return self.result_like([batch, *map(window_count, space, size, self.stride.data, self.dilation.data), outputs])
 
 
 @irdl_op_definition

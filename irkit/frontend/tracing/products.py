@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from irkit.dialects.types import I64
 from irkit.frontend.tracing.array import (
     Function,
     Traced,
@@ -53,8 +54,8 @@ def _multiplied(left: Term, right: Term, needed: set[Hashable]) -> Term:
     if not summed:
         return Term(_spread(left, labels) * _spread(right, labels), labels)
     dtype = left.array.dtype
-    lhs, rhs = (array(term.array, np.int64 if kind(term.array) == "b" else dtype).value for term in (left, right))
-    total = builder().dot(lhs, rhs, (left.axes(summed), right.axes(summed)), (left.axes(batch), right.axes(batch)))
+    axes = (left.axes(summed), right.axes(summed)), (left.axes(batch), right.axes(batch))
+    total = builder().dot(left.array.value, right.array.value, *axes, I64 if kind(left.array) == "b" else None)
     return Term(array(result(total), dtype), labels)
 
 

@@ -40,11 +40,13 @@ def empty_reduction(op: Operation, b: TensorBuilder) -> Sequence[SSAValue] | Non
 
 
 @rules.on(tn.Reduce, tn.Dot, tn.Conv)
-def accumulate_in_f32(op: tn.Reduce | tn.Dot | tn.Conv, b: TensorBuilder) -> SSAValue | None:
+def widen_operands(op: tn.Reduce | tn.Dot | tn.Conv, b: TensorBuilder) -> SSAValue | None:
+    """To the accumulator's type, and floats to f32. Fusion places each cast, since one for every use is dear."""
     dtype = dtype_of(op.result)
-    if dtype.wide is dtype:
+    if all(dtype_of(x) is dtype.wide for x in op.operands):
         return None
-    return b.cast(b.inferred(type(op), [b.cast(x, dtype.wide) for x in op.operands], (), **op.properties)[0], dtype)
+    axes = {key: value for key, value in op.properties.items() if key != "accumulator"}
+    return b.cast(b.inferred(type(op), [b.cast(x, dtype.wide) for x in op.operands], (), **axes)[0], dtype)
 
 
 @rules.on(tn.Concat)

@@ -32,7 +32,7 @@ def dot(b: TensorBuilder, op: Source, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
     dtype = _accumulating_type(op.dtype, lhs, rhs)
     if op.get("algorithm", None):
         (lhs, rhs), dtype = by_algorithm(b, op, lhs, rhs)
-    return b.cast(b.dot(b.cast(lhs, dtype), b.cast(rhs, dtype), contract, batch), op.dtype)
+    return b.cast(b.dot(lhs, rhs, contract, batch, dtype), op.dtype)
 
 
 @converts("convolution")
@@ -43,8 +43,8 @@ def convolution(b: TensorBuilder, op: Source, x: SSAValue, w: SSAValue) -> SSAVa
     x_axes, w_axes, out_axes = (re.findall(r"\w+", layout) for layout in layouts)
     stride, spread, dilation = (op.steps(key, rank) for key in ("window_strides", "lhs_dilation", "rhs_dilation"))
     dtype, order = _accumulating_type(op.dtype, x, w), ["b", *space, "f"]
-    x = b.permute(b.cast(x, dtype), [x_axes.index(name) for name in order])
-    w = b.permute(b.cast(w, dtype), [w_axes.index(name) for name in [*space, "i", "o"]])
+    x = b.permute(x, [x_axes.index(name) for name in order])
+    w = b.permute(w, [w_axes.index(name) for name in [*space, "i", "o"]])
     w = b.flip(w, [axis for axis, flipped in enumerate(op.ints("window_reversal", [])) if flipped])
     groups = op.get("feature_group_count", 1)
     if (batch_groups := op.get("batch_group_count", 1)) > 1:  # a group of the batch is just a group of features
@@ -52,5 +52,5 @@ def convolution(b: TensorBuilder, op: Source, x: SSAValue, w: SSAValue) -> SSAVa
         x = b.reshape(x, [batch_groups, batch // batch_groups, *extents, features])
         x = b.permute(x, [*range(1, rank + 2), 0, rank + 2])
         x, groups = b.reshape(x, [batch // batch_groups, *extents, batch_groups * features]), batch_groups
-    result = convolve(b, x, w, list(map(Window, stride, dilation, spread, *op.padding(rank))), groups)
+    result = convolve(b, x, w, list(map(Window, stride, dilation, spread, *op.padding(rank))), groups, dtype)
     return b.cast(b.permute(result, [order.index(name) for name in out_axes]), op.dtype)

@@ -36,6 +36,15 @@ func.func @accumulate_in_f32(%x: tensor<8xf16>) -> tensor<f16> {
 
 // -----
 
+// CHECK:       uop.mul %{{.*}} : i32
+// CHECK-LABEL: func.func @accumulator
+func.func @accumulator(%x: tensor<8xi8>, %y: tensor<8xui8>) -> tensor<i32> {
+  %0 = tn.dot %x, %y, lhs_contract = [0], rhs_contract = [0], accumulator = i32 : tensor<i32>
+  func.return %0 : tensor<i32>
+}
+
+// -----
+
 // CHECK-LABEL:   func.func @concatenate_in_place
 // CHECK-COUNT-5:   tn.scatter
 func.func @concatenate_in_place(%x: tensor<8xf32>) -> tensor<40xf32> {
