@@ -36,6 +36,7 @@ PASSES = {
     "dce": "irkit.passes.dce:DCE",
     "pack-weights": "irkit.passes.pack_weights:PackWeights",
     "prefetch": "irkit.passes.prefetch:Prefetch",
+    "update-in-place": "irkit.passes.in_place:UpdateInPlace",
     "reorder": "irkit.passes.reorder:Reorder",
     "split-reductions": "irkit.passes.split_reductions:SplitReductions",
     "fuse": "irkit.lowering.fuse:Fuse",
@@ -79,7 +80,7 @@ PIPELINES = {
     "lower-to-interp": ["stablehlo-to-tn"],
     "lower-to-kern": [
         *("stablehlo-to-tn", "canonicalize", "cse", "separate-constants"),
-        *("split-reductions", "pack-weights", "reorder", "fuse"),
+        *("split-reductions", "pack-weights", "update-in-place", "reorder", "fuse"),
     ],
     "lower-to-uop": [
         *("lower-to-kern", "schedule", "lower-serial", "plan-memory", "linearize", "insert-barriers"),

@@ -12,6 +12,7 @@ from irkit.core.text import print_ir
 from irkit.dialects import tn
 from irkit.dialects.types import BOOL, DTYPES, F32, I8, I32, I64, dtype_of, shape_of, tensor
 from irkit.lowering import compound
+from irkit.passes.in_place import fences, sums
 from irkit.testing.fuzz.tensors import Grower
 
 
@@ -57,10 +58,23 @@ class LoopGrower(Grower):
         starts = {axis: self.place() for axis in self.some_axes(x)}
         return b.scatter([x], [patch], starts, range(rank), self.rng.choice([body, None]))[0]
 
+    def sparse(self, x, depth):
+        b, kind = self.b, self.rng.random()
+        if kind < 0.15:
+            arms = [b.region([], lambda: [self.sparse(x, depth)]), b.region([], lambda: [b.like(x, 0)])]
+            return b.inferred(tn.Case, [self.place()], arms)[0]
+        if kind < 0.3:
+            patch = self.patch(x)
+            room = [n - m for n, m in zip(shape_of(x), shape_of(patch))]
+            return b.pad(patch, b.constant(0, dtype_of(x)), [n // 2 for n in room], [n - n // 2 for n in room])
+        if kind < 0.4:
+            return b.apply("add", self.sparse(x, depth), self.sparse(x, depth))
+        return self.write(b.like(x, 0), depth)
+
     def accumulate(self, x, depth):
         if dtype_of(x) is BOOL:
             return x
-        sparse = self.write(self.b.like(x, 0), depth)
+        sparse = self.sparse(x, depth)
         sparse = self.b.apply("mul", sparse, 2) if self.rng.random() < 0.3 else sparse
         return self.b.apply(self.rng.choice(["add", "sub"]), x, sparse)
 
@@ -124,6 +138,12 @@ def random_loops(seed):
     return build(body, *zip(dtypes, shapes))
 
 
+@pytest.fixture(autouse=True)
+def small_tensors_count(monkeypatch):
+    monkeypatch.setattr(sums, "WORTH_A_SECOND_LOOP", 0)
+    monkeypatch.setattr(fences, "WORTH_A_LAUNCH", 0)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_random_loops(seed):
     module = random_loops(seed)
@@ -137,23 +157,21 @@ def test_random_loops_on_other_targets(seed, target):
     assert_same_results(lower(module, "set-target,lower-to-uop") if target == "interp" else module, module, target)
 
 
-@pytest.mark.parametrize("from_zeros", [False, True])
+@pytest.mark.parametrize(("from_zeros", "turns"), [(True, 4), (False, 0), (False, 1), (False, 4)])
 @pytest.mark.parametrize("zero", [0.0, -0.0])
 @pytest.mark.parametrize("adds", [False, True])
 @pytest.mark.parametrize("name", ["add", "sub"])
-def test_accumulating_keeps_the_signs_of_zeros(name, adds, zero, from_zeros):
+def test_accumulating_keeps_the_signs_of_zeros(name, adds, zero, from_zeros, turns):
     def program(b, x, terms):
         def turn(n, total):
             body = b.region([tensor(F32, ())] * 2, lambda p, q: [b.apply("add", p, q)]) if adds else None
             [sparse] = b.scatter([b.like(x, zero)], [b.gather(terms, {0: n}, [-1], ())], {0: n}, [-1], body)
             return [b.apply(name, total, sparse)]
 
-        return repeat(b, b.constant(0, I32), "lt", 4, 1, turn, b.like(x, 0) if from_zeros else x)[1]
+        return repeat(b, b.constant(0, I32), "lt", turns, 1, turn, b.like(x, 0) if from_zeros else x)[1]
 
-    module, inputs = (
-        build(program, (7,), (4,)),
-        [np.float32([0, -0.0, 0, -0.0, 0, -0.0, 1]), np.float32([0, 0, -0.0, -0.0])],
-    )
+    module = build(program, (7,), (4,))
+    inputs = [np.float32([-0.0, -0.0, 0, 0, 0, -0.0, 1]), np.float32([-0.0, 0, -0.0, 0])]
     assert same_bits(irkit.compile(module).run(inputs), irkit.compile(module, "interp").run(inputs))
 
 

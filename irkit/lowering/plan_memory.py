@@ -176,6 +176,8 @@ class Planner:
                 return updated + fresh
             case tn.While():
                 return self.convert_while(op, operands)
+            case tn.Case() if len(op.branches) == 1:
+                return self.convert(op.branches[0].block)
             case tn.Case():
                 return self.convert_case(op, self.scalar(operands[0]))
         raise IrkitError.at(op, f"cannot plan memory for '{op.name}'")

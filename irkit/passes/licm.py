@@ -77,7 +77,8 @@ class Hoister:
                 movable = not op.regions and inside.isdisjoint(operands_of(op))
                 if movable and isinstance(op, uop.Load):
                     movable = loads_allowed > 0 and op.buffer not in written and self.is_safe(op, loop)
-                    loads_allowed -= movable and lanes_of(op.result) > 1
+                    if movable and lanes_of(op.result) > 1:
+                        loads_allowed -= 1
                 elif movable:
                     movable = is_pure(op) and not (self.on_gpu and _is_offset(op))
                 if movable:

@@ -61,7 +61,9 @@ def _peak(order: Sequence[Operation], needs: Needs, sizes: Mapping[Operation, in
     for op in reversed(order):
         now += sum(sizes[needed] for needed in needs[op] if needed not in alive)
         alive.update(needs[op])
-        peak, now = max(peak, now), now - sizes[op] * (op in alive)
+        peak = max(peak, now)
+        if op in alive:
+            now -= sizes[op]
     return peak
 
 

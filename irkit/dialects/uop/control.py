@@ -89,7 +89,9 @@ class For(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         counter, *carried = self.body.block.args
-        emit(printer, " ", counter, " = ", self.lo, " to ", self.hi, f" step {self.step.data}" * (self.step.data != 1))
+        emit(printer, " ", counter, " = ", self.lo, " to ", self.hi)
+        if self.step.data != 1:
+            emit(printer, f" step {self.step.data}")
         if carried:
             emit(printer, " carry")
             print_bindings(printer, carried, self.inits)

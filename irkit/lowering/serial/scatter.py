@@ -28,6 +28,12 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
     def update(at: Sequence[Index], offsets: Mapping[int, Index], guards: Sequence[Index], *, checked: bool) -> None:
         position = place(at, offsets)
         guards, target = [*guards, *(bounds_guards(position, shape) if checked else ())], flatten(position, shape)
+        if guards and memory.width(target, *guards) == 1:  # one branch is cheaper than a mask on each access
+            k.b.branch(memory.condition(guards) or k.b.constant(True, BOOL), lambda: combine(at, target, ()))
+        else:
+            combine(at, target, guards)
+
+    def combine(at: Sequence[Index], target: Index, guards: Sequence[Index]) -> None:
         values = [memory.load(source, flatten(at, patch), guards) for source in patches]
         if op.body:
             values = k.b.replay(op.body.block, [*(memory.load(base, target, guards) for base in bases), *values])

@@ -1,13 +1,14 @@
 // RUN: irkit-opt %s -p 'set-target{cpu=avx2},lower-to-uop' | FileCheck %s
 // RUN: irkit-run %s --check
 
-// A write under a condition is one masked store, at the loop's counter.
+// A write under a condition is one store, in the only loop.
 // CHECK-LABEL: uop.kernel @loop
 // CHECK:         uop.load {{.*}} : vector<8xf32>
 // CHECK:         uop.for %[[I:[^ ]*]] =
 // CHECK:           %[[V:.*]] = uop.load %{{.*}}[%[[I]]] : f32
 // CHECK-NOT:       uop.for
-// CHECK:           uop.store %[[V]], %{{.*}} if
+// CHECK:           uop.if
+// CHECK-NEXT:        uop.store %[[V]]
 // CHECK-LABEL: uop.program @main
 // CHECK-NEXT:    uop.launch @loop
 // CHECK-NEXT:  }

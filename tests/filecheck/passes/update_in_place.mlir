@@ -1,4 +1,4 @@
-// RUN: irkit-opt %s --canonicalize | FileCheck %s
+// RUN: irkit-opt %s --update-in-place | FileCheck %s
 
 // CHECK-LABEL: @under_select
 // CHECK:         %[[OUTSIDE:.*]] = tn.constant 100 : tensor<i32>
@@ -62,4 +62,62 @@ func.func @descent(%x: tensor<100xf32>, %v: tensor<f32>, %i: tensor<i32>) -> ten
   %1 = tn.mul %rate, %0 : tensor<100xf32>
   %2 = tn.sub %x, %1 : tensor<100xf32>
   func.return %2 : tensor<100xf32>
+}
+
+// The first loop is the one written, and runs only while the total holds a -0.0.
+// CHECK-LABEL: @accumulated_onto_anything
+// CHECK:         tn.while
+// CHECK:           tn.add %{{.*}} : tensor<9000xf32>
+// CHECK:         tn.while
+// CHECK:         do (%[[TOTAL:.*]]: tensor<9000xf32>)
+// CHECK-NEXT:      tn.scatter %[[TOTAL]], %v, %i,
+func.func @accumulated_onto_anything(%x: tensor<9000xf32>, %v: tensor<f32>, %i: tensor<i32>, %c: tensor<i1>) -> tensor<9000xf32> {
+  %zeros = tn.constant 0.0 : tensor<9000xf32>
+  %0 = tn.while (%t = %x) {
+    tn.yield %c
+  } do (%total: tensor<9000xf32>) {
+    %1 = tn.scatter %zeros, %v, %i, axes = [0], along = [-1] : tensor<9000xf32>
+    %2 = tn.add %total, %1 : tensor<9000xf32>
+    tn.yield %2
+  }
+  func.return %0 : tensor<9000xf32>
+}
+
+// CHECK-LABEL: @overwritten_whole
+// CHECK-NEXT:    func.return %y
+func.func @overwritten_whole(%x: tensor<4x5xf32>, %y: tensor<4x5xf32>) -> tensor<4x5xf32> {
+  %zero = tn.constant 0 : tensor<i32>
+  %0 = tn.scatter %x, %y, %zero, axes = [0], along = [0, 1] : tensor<4x5xf32>
+  func.return %0 : tensor<4x5xf32>
+}
+
+// CHECK-LABEL: @accumulated_in_one_arm
+// CHECK:         tn.case
+// CHECK-NEXT:      tn.yield %x
+// CHECK:           tn.scatter %x, %v, %i,
+func.func @accumulated_in_one_arm(%x: tensor<100xi32>, %v: tensor<i32>, %i: tensor<i32>) -> tensor<100xi32> {
+  %zeros = tn.constant 0 : tensor<100xi32>
+  %0 = tn.case %i : tensor<100xi32> () {
+    tn.yield %zeros
+  } () {
+    %1 = tn.scatter %zeros, %v, %i, axes = [0], along = [-1] : tensor<100xi32>
+    tn.yield %1
+  }
+  %1 = tn.add %x, %0 : tensor<100xi32>
+  func.return %1 : tensor<100xi32>
+}
+
+// CHECK-LABEL: @padded
+// CHECK-NOT:     tn.pad
+// CHECK:         tn.scatter %total, %v,
+func.func @padded(%x: tensor<9000xi32>, %v: tensor<10xi32>, %c: tensor<i1>) -> tensor<9000xi32> {
+  %zero = tn.constant 0 : tensor<i32>
+  %0 = tn.while (%t = %x) {
+    tn.yield %c
+  } do (%total: tensor<9000xi32>) {
+    %1 = tn.pad %v, %zero, low = [90], high = [8900], interior = [0] : tensor<9000xi32>
+    %2 = tn.add %total, %1 : tensor<9000xi32>
+    tn.yield %2
+  }
+  func.return %0 : tensor<9000xi32>
 }
