@@ -75,7 +75,7 @@ _number = in_default_mode(np.array)
 
 def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
     dtype, shape = type
-    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.mask.any():
         raise IrkitError(f"{what} has masked elements, which a program cannot skip: give them a value with .filled()")
     try:
         # A Python number has no width of its own, so it takes the argument's if it is of the right kind.

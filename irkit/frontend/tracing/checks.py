@@ -46,7 +46,8 @@ def report(word: SSAValue) -> None:
 def unless_failed(value: SSAValue, otherwise: Any) -> SSAValue:
     """What follows an error must leave the caller's arrays as they are."""
     b = builder()
-    return b.apply("select", b.broadcast(b.apply("eq", current().error, NO_ERROR), shape_of(value)), value, otherwise)
+    is_sound = b.apply("eq", current().error, NO_ERROR)
+    return b.apply("select", b.broadcast(is_sound, shape_of(value)), value, otherwise)
 
 
 def check_within(value: SSAValue, lowest: int, highest: int, kind: type[Exception], message: str) -> None:

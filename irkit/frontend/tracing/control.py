@@ -20,6 +20,7 @@ from irkit.frontend.tracing.checks import NO_ERROR, bounds, report
 from irkit.frontend.tracing.numbers import Number
 from irkit.frontend.tracing.trace import ACTIVE, Trace, refusal
 from irkit.frontend.tracing.trees import flatten, leaves_in_order, map_leaves, unflatten
+from irkit.lowering.formulas.tensor import tensors
 
 
 def _own(leaf: Any, dtype: Any = None) -> Any:
@@ -98,9 +99,10 @@ def _loop(trace: Trace, inits: list[SSAValue], test: _Region, step: _Region) -> 
         step.block.insert_arg(step.error.type, len(inits))
         step.yield_also(step.word)
     assert end
-    inside = TensorBuilder.before(end)
-    for word in filter(None, words):
-        end.operands[0] = inside.apply("and", end.operands[0], inside.apply("eq", word, NO_ERROR))
+    goes_on, *errors = tensors(TensorBuilder.before(end), end.operands[0], *filter(None, words))
+    for word in errors:
+        goes_on = goes_on & (word == NO_ERROR)
+    end.operands[0] = goes_on.value
     first = [*inits, b.constant(NO_ERROR, I32)] if step.error else inits
     results = b.create(tn.While, first, step.block.arg_types, blocks).results
     if step.error:
