@@ -114,9 +114,13 @@ TESTS = Path(__file__).parent
 @pytest.mark.parametrize(
     "file", [TESTS.parent / "examples/softmax.mlir", *sorted(TESTS.glob("stored/*/*.mlir"))], ids=lambda file: file.stem
 )
-def test_the_speed_ups_change_nothing(file):
+@pytest.mark.parametrize("locations", [False, True])
+def test_the_speed_ups_change_nothing(file, locations):
     texts = []
-    for parser, printer in ((FixedParser, FixedPrinter(locations=True)), (FastParser, FastPrinter(locations=True))):
+    for parser, printer in (
+        (FixedParser, FixedPrinter(locations=locations)),
+        (FastParser, FastPrinter(locations=locations)),
+    ):
         printer.print_op(parser(default_registry().context(), file.read_text(), "file").parse_module())
         texts.append(printer.output.getvalue())
-    assert texts[0] == texts[1] and "loc(" in texts[0]
+    assert texts[0] == texts[1] and ("loc(" in texts[0]) == locations

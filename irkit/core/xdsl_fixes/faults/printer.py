@@ -27,12 +27,15 @@ class FixedPrinter(Printer):
         """The resources that the ops printed so far refer to."""
 
     def print_ssa_value(self, value: SSAValue) -> str:
+        self.output.write("%" + (name := self.name_of(value)))
+        return name
+
+    def name_of(self, value: SSAValue) -> str:
         name = self._ssa_values.get(value)
         if name is None:
             hint = value.name_hint or ""
             usable = hint and hint.isascii()  # MLIR reads no others
             name = self._ssa_values[value] = self._unique(hint) if usable else self._get_new_valid_name_id()
-        self.output.write("%" + name)
         return name
 
     def _unique(self, hint: str) -> str:
