@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import builtins
 import inspect
-import logging
 import operator
 import os
 import pickle
@@ -84,6 +83,12 @@ class Hooks:
 
     def _import(self, *args: Any) -> Any:
         return self.outside.admit_constant(__import__(*args))
+
+    def identical(self, one: Any, other: Any) -> bool:
+        """Other objects have one stand-in each."""
+        if Number in (type(one), type(other)) and one is not other and one.__class__ is other.__class__:
+            return bool(computed(operator.is_, one, other)) if is_scalar(one) and is_scalar(other) else False
+        return one is other
 
     def matched(self, subject: Any) -> Any:
         self.outside.become_eager()
@@ -216,7 +221,7 @@ class Hooks:
                     if is_users_function(wrapped := getattr(value, name, None)):
                         outside.unseen.expose(wrapped, path.attribute(name))
             return self._guarded(value)
-        state = None if isinstance(value, logging.Logger) else values.pickled(value)
+        state = None if cls.__module__ == "logging" else values.pickled(value)
         if state is None:
             path.require_type(value)
             return standins.Handle(outside, value, path.name)

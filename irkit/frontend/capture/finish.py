@@ -100,6 +100,8 @@ class _Plan:
         cls, script = type(value), self.script
         if cls is np.ndarray and not is_supported(value.dtype):
             return f"{script.constant(value.copy())}.copy()"
+        if cls is Traced and value.memory.storage.is_outside and not (is_result or value.is_scalar):
+            return self._view(value)
         if cls in (Traced, Number) or issubclass(cls, np.ndarray | np.generic):
             name = self.output(array(value).value)
             return f"{name}[()]" if isinstance(value, np.generic) else name
@@ -119,6 +121,13 @@ class _Plan:
             return lists[1] if cls is list else f"({''.join(f'{item}, ' for item in items)})"
         blank = script.applied(values.blank, script.constant(values.blank(value)), lists[0] if keys else lists[1])
         return script.applied(values.fill, blank, *lists)
+
+    def _view(self, view: Traced) -> str:
+        """One that is stored must go on sharing memory, so NumPy makes it."""
+        if not view.origin:
+            raise refusal("irkit.jit cannot store this view of an outside array: store a .copy() of it", self.place)
+        parent, function, args = view.origin
+        return self.script.applied(function, *map(self.expression, [parent, *args]))
 
     def _refuse(self, value: Any) -> NoReturn:
         message = (

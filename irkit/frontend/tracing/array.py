@@ -54,7 +54,7 @@ def _is_row_major(shape: Shape, strides: Strides) -> bool:
 class Traced(NDArrayOperatorsMixin):
     """An array, or a NumPy scalar, whose elements are not known until the program runs."""
 
-    __slots__ = ("_dtype", "_shape", "is_scalar", "layout", "memory")
+    __slots__ = ("_dtype", "_shape", "is_scalar", "layout", "memory", "origin")
 
     def __init__(self, memory: View, layout: Strides, *, is_scalar: bool = False) -> None:
         dtype, self._shape, _ = info(memory.value.type)
@@ -64,6 +64,8 @@ class Traced(NDArrayOperatorsMixin):
         """The strides that NumPy's array would have, in elements, if they are certain."""
         self.is_scalar = is_scalar
         """A scalar cannot be changed: `s += 1` makes another."""
+        self.origin: tuple[Traced, Function, Sequence[Any]] | None = None
+        """For a view of an outside array: its parent, and the function and further arguments that gave it."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -156,10 +158,22 @@ class Traced(NDArrayOperatorsMixin):
         if (method := getattr(np.ndarray, name)) not in IMPLEMENTATIONS:
             current().suspect([self])
             unsupported(f"ndarray.{name}")
-        return lambda *args, **kwargs: current().call(name, _with_out, IMPLEMENTATIONS[method], self, *args, **kwargs)
+
+        def bound(*args: Any, **kwargs: Any) -> Any:
+            made = current().call(name, _with_out, IMPLEMENTATIONS[method], self, *args, **kwargs)
+            return made if kwargs else self._noting(made, method, args)
+
+        return bound
+
+    def _noting(self, made: Any, function: Function, args: Sequence[Any]) -> Any:
+        storage = self.memory.storage
+        if storage.is_outside and type(made) is Traced and made is not self and made.memory.storage is storage:
+            made.origin = self, function, args
+        return made
 
     def __getitem__(self, index: Any) -> Any:
-        return current().call("indexing", IMPLEMENTATIONS[operator.getitem], self, index)
+        made = current().call("indexing", IMPLEMENTATIONS[operator.getitem], self, index)
+        return self._noting(made, operator.getitem, [index])
 
     def __setitem__(self, index: Any, value: Any) -> None:
         current().call("assignment", IMPLEMENTATIONS[operator.setitem], self, index, value)

@@ -102,7 +102,10 @@ class Selection:
                 if not extents[axis] and all(common):
                     raise IndexError("an empty axis has no element to index")
                 unit = [1] * (place + len(common) - index.ndim) + list(index.shape) + [1] * (len(free) - place)
-                starts[axis] = b.reshape(_from_start(index, extents[axis]), unit if index.ndim else ())
+                starts[axis] = b.reshape(
+                    _from_start(index, extents[axis]) if all(common) else array(index, np.intp).value,
+                    unit if index.ndim else (),
+                )
         return starts, [along.get(axis, -1) for axis in range(len(extents))], shape
 
 
