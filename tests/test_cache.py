@@ -125,3 +125,13 @@ def test_the_cache_follows_a_helper_that_the_process_imported_first(tmp_path):
     assert run() == "[2. 2. 2.] False"
     (tmp_path / "far" / "factors" / "inner.py").write_text("FACTOR = 3")
     assert run() == "[3. 3. 3.] True"
+
+
+def test_a_helper_that_was_edited_after_its_import_leaves_no_stale_entry(tmp_path):
+    options = with_helper(tmp_path, 2)
+    compiling = SCRIPT.replace(")(numpy", f", **{options})(numpy")
+    editing = "import time, factors.inner as x; time.sleep(0.05); open(x.__file__, 'w').write('FACTOR = 30')\n"
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    for code, result in ((editing + compiling, "[2. 2. 2.]"), (compiling, "[30. 30. 30.]")):
+        output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
+        assert output.startswith(result)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from types import ModuleType
 
 Stamp = tuple[int, int, int] | None
-"""Differs for each version of a file. None if there is no such file."""
+"""Differs for each version of a file. None if there is no such file, or if the version is not known."""
 
 PLUGIN_FOLDERS: list[str] = []
 """Those that are in `sys.path` only because a plugin's file lies there."""
@@ -25,7 +25,7 @@ def stamp(path: str) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def loaded_files() -> dict[str, Stamp]:
+def loaded_files(*, just_imported: bool = False) -> dict[str, Stamp]:
     """The file of each loaded module that is not Python's or ours, as it was when this first saw the module. A plugin
     may use any of them: one that the process had imported before leaves no trace when the plugin imports it again."""
     standard = os.path.dirname(os.__file__)
@@ -33,8 +33,15 @@ def loaded_files() -> dict[str, Stamp]:
     for module in modules:
         if module not in _first_seen:
             path = os.path.abspath(vars(module)["__file__"])
-            _first_seen[module] = path, stamp(path)
+            is_current = just_imported or not _edited_since_import(module, path)
+            _first_seen[module] = path, stamp(path) if is_current else None
     return dict(_first_seen[module] for module in modules)
+
+
+def _edited_since_import(module: ModuleType, path: str) -> bool:
+    """An import leaves bytecode that is newer than the source."""
+    source, bytecode = stamp(path), stamp(vars(module).get("__cached__") or path)
+    return bool(source and bytecode and source[1] > bytecode[1])
 
 
 def _is_foreign(name: str, module: ModuleType, standard: str) -> bool:

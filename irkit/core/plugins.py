@@ -70,6 +70,7 @@ def _importing_from(folder: str) -> Iterator[None]:
     if folder not in sys.path:
         sys.path.append(folder)
         PLUGIN_FOLDERS.append(folder)
+    loaded_files()
     before, skipped = set(sys.modules), sys.dont_write_bytecode
     sys.path.insert(0, folder)
     sys.dont_write_bytecode = True
@@ -79,7 +80,7 @@ def _importing_from(folder: str) -> Iterator[None]:
     finally:
         sys.path.remove(folder)
         sys.dont_write_bytecode = skipped
-        loaded_files()
+        loaded_files(just_imported=True)
         new = {name: module for name, module in sys.modules.copy().items() if name not in before}
         own = {name for name, module in new.items() if "." not in name and _lies_in(module, folder)}
         _helpers.setdefault(folder, {}).update({name: x for name, x in new.items() if name.partition(".")[0] in own})
