@@ -57,7 +57,7 @@ def test_any_comparison(order, target):
 
 def random_sort(rng):
     """Its elements have many ties, and often only some of the results are wanted."""
-    shape = [rng.choice([1, 2, 5, 19]), rng.choice([1, 2, 7, 8, 17, 33, 70, 150]), rng.choice([1, 1, 3, 11])]
+    shape = [rng.choice([1, 2, 5, 19]), rng.choice([1, 2, 7, 8, 17, 33, 70, 150, 300]), rng.choice([1, 1, 3, 11])]
     dtype, test, extra = (
         rng.choice([F32, F32, F64, BF16, I8, I32, U32, I64, U64]),
         rng.choice(["lt", "gt"]),

@@ -10,7 +10,7 @@ from irkit.lowering.serial.kernel import SerialKernel
 from irkit.lowering.serial.sort import heap, network, rounds
 from irkit.lowering.serial.sort.keys import Sorting
 
-WAYS = [rounds.MERGING, rounds.DIGITS, network.NETWORK, heap.HEAP]
+WAYS = [rounds.MERGING, rounds.DIGITS, network.MANY_LINES, network.ONE_LINE, heap.HEAP]
 
 
 def sort_kernel(op: tn.Sort, machine: Machine) -> SerialKernel:

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from random import Random
 from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.ir import Block, SSAValue
 
+from irkit.core.builder import erase
 from irkit.core.index import Index, flatten, unflatten
 from irkit.core.machine import Machine
+from irkit.core.rewrite import is_dead
 from irkit.dialects import tn, uop
 from irkit.dialects.types import I32, I64, U32, DType, buffer, dtype_of, integer, lanes_of, shape_of
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.dialects.uop_terms import Term, call, select
 from irkit.lowering.serial.kernel import SerialKernel, Values, around
+
+SAMPLES = 64
 
 Guards = Sequence[Index]
 Line = Sequence[Index]
@@ -23,16 +30,15 @@ Line = Sequence[Index]
 class Key(NamedTuple):
     """A body that only compares one integer function of each lot of elements."""
 
-    body: Block
+    function: Block
     dtype: DType
     descending: bool
     is_the_element: bool
 
     def of(self, b: UopBuilder, elements: Values) -> Term:
         """As a signed integer that ascends."""
-        comparison: Any = b.replay(self.body, [*elements, *elements])[0].owner
-        key = Term(b, comparison.operands[0]).bitcast(integer(self.dtype.bits))
-        return key ^ self.flipped_bits
+        [key] = b.replay(self.function, elements)
+        return Term(b, key).bitcast(integer(self.dtype.bits)) ^ self.flipped_bits
 
     def usual_element(self, key: Term, dtype: DType) -> Term:
         """The element with this key, if the order is the usual one for its type."""
@@ -60,7 +66,11 @@ def key_of(body: Block) -> Key | None:
     for side in (0, 1):
         key = one.operands[side]
         if key is other.operands[1 - side] is third.operands[side] and dtype_of(key).kind in "iu":
-            return Key(body, dtype_of(key), (one.SCALAR == "gt") == (side == 0), key is xs[0])
+            b.create(uop.Yield, [key])
+            for op in list(reversed(b.block.ops)):
+                if is_dead(op):
+                    erase(op)
+            return Key(b.block, dtype_of(key), (one.SCALAR == "gt") == (side == 0), key is xs[0])
     return None
 
 
@@ -72,6 +82,17 @@ class Sorting:
         self.outer, self.length, self.inner = self.shape = around(shape_of(op.inputs[0]), op.axis.data)
         self.lines, self.kept = self.outer * self.inner, shape_of(op.results[0])[op.axis.data]
         self.has_words = self.key is not None and self.length < I32.limits[1]
+
+    @cached_property
+    def needs_positions(self) -> bool:
+        """Unless there is one tensor, whose order is the usual one on a spread of samples."""
+        dtype, b = dtype_of(self.op.inputs[0]), UopBuilder(Block())
+        if not self.key or len(self.op.results) > 1 or self.key.dtype.bits != dtype.bits:
+            return True
+        patterns = np.frombuffer(Random(0).randbytes(SAMPLES * dtype.bytes), dtype.numpy)
+        with np.errstate(invalid="ignore"):
+            samples = b.constant(np.where(patterns == patterns, patterns, patterns.dtype.type(1)), dtype, SAMPLES)
+        return self.key.usual_element(self.key.of(b, [samples]), dtype).value is not samples
 
     def inputs(self, k: SerialKernel) -> Values:
         return k.buffers[: len(self.op.inputs)]

@@ -1,14 +1,12 @@
-"""Sorts as many lines at once as a vector has lanes, with a bitonic network, which has no branches.
+"""Sorts with a network. Either each lane has a line of its own, or one long line is shared between the lanes.
 
-Word `n` of all the lines is vector `n` of a tile. The tile is padded with the greatest word to a power of two.
-
-A lone tensor is sorted by its keys alone, from which its elements are made again. The rare line that has an element
-which its key does not give back, such as -0.0 or a NaN, is then mended.
+A lone tensor in the usual order is sorted by its keys alone, from which its elements are made again. The rare line that
+has an element which its key does not give back, such as -0.0 or a NaN, is then mended.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from xdsl.ir import SSAValue
@@ -16,51 +14,26 @@ from xdsl.ir import SSAValue
 from irkit.core.index import ZERO, Index, minimum, unflatten
 from irkit.dialects.types import BOOL, I32, I64, INDEX, DType, dtype_of, integer
 from irkit.dialects.uop_terms import Term, any_lane, call, select
-from irkit.lowering.linearize.memory import swap_bits
 from irkit.lowering.linearize.points import doubtful, lane
 from irkit.lowering.serial.kernel import SerialKernel, Values
-from irkit.lowering.serial.sort.keys import Guards, Line, Sorting, Way, Word, Words
+from irkit.lowering.serial.sort.bitonic import GROUP, LEVELS_AT_ONCE, Tile, levels_for, passes_for
+from irkit.lowering.serial.sort.keys import Guards, Line, Sorting, Way, Word
 
-LEVELS_AT_ONCE = 3
-GROUP = 1 << LEVELS_AT_ONCE
-"""The vectors that are in registers together."""
 CYCLES_PER_GROUP, CYCLES_TO_MOVE = 20, 2
 """To load, exchange and store a group of words of one part; and to bring an element to the tile and back."""
-
-Pairs = Iterable[tuple[int, int]]
-
-
-def _merging(size: int) -> Pairs:
-    """Sorts a sequence that rises and then falls."""
-    distances = [size >> level for level in range(1, size.bit_length())]
-    return [(n, n + distance) for distance in distances for n in range(size) if not n & distance]
-
-
-def _sorting(size: int) -> Pairs:
-    """Batcher's odd-even merge sort."""
-    for run in (1 << level for level in range(size.bit_length() - 1)):
-        for distance in (run >> level for level in range(run.bit_length())):
-            for n in range(distance % run, size - distance):
-                if not (n - distance % run) & distance and n // (2 * run) == (n + distance) // (2 * run):
-                    yield n, n + distance
-
-
-def _needs_positions(s: Sorting) -> bool:
-    assert s.key
-    return len(s.op.results) > 1 or s.key.dtype.bits != dtype_of(s.op.inputs[0]).bits
+SLOWDOWN_PER_CACHE = 1.5
+"""For each level of cache that the tile does not fit in."""
+LARGEST_TILE = 16
+"""In second-level caches. Beyond that, each of the many passes would wait for main memory."""
 
 
 def _dtypes(s: Sorting) -> list[DType]:
     assert s.key
-    return Word.dtypes(s.key) if _needs_positions(s) else [I64 if s.key.dtype.bits > 32 else I32]
+    return Word.dtypes(s.key) if s.needs_positions else [I64 if s.key.dtype.bits > 32 else I32]
 
 
 def _width(s: Sorting) -> int:
     return s.machine.vector_bits // _dtypes(s)[0].bits
-
-
-def _levels(s: Sorting) -> int:
-    return max(LEVELS_AT_ONCE, (s.length - 1).bit_length())
 
 
 def _along_columns(s: Sorting) -> bool:
@@ -68,31 +41,51 @@ def _along_columns(s: Sorting) -> bool:
     return 2 * s.inner > _width(s)
 
 
-def _tiles(s: Sorting) -> int:
+def _tiles(s: Sorting, *, shared: bool) -> int:
+    if shared:
+        return s.lines
     return s.outer * -(-s.inner // _width(s)) if _along_columns(s) else -(-s.lines // _width(s))
 
 
-def _applies(s: Sorting) -> bool:
+def _vectors(s: Sorting, *, shared: bool) -> int:
+    return -(-s.length // _width(s)) if shared else s.length
+
+
+def _tile_bytes(s: Sorting, *, shared: bool) -> int:
+    return len(_dtypes(s)) * s.machine.vector_bits // 8 << levels_for(_vectors(s, shared=shared))
+
+
+def _applies(s: Sorting, *, shared: bool) -> bool:
     if not s.has_words or s.machine.is_gpu or _width(s) < 2:
         return False
-    return len(_dtypes(s)) * (s.machine.vector_bits // 8 << _levels(s)) <= s.machine.l2
+    if shared and 1 << levels_for(_vectors(s, shared=True)) < _width(s):  # the tile must be whole squares
+        return False
+    return _tile_bytes(s, shared=shared) <= LARGEST_TILE * s.machine.l2
 
 
-def _cycles(s: Sorting) -> float:
-    passes = 1 + sum(-(-level // LEVELS_AT_ONCE) for level in range(LEVELS_AT_ONCE + 1, _levels(s) + 1))
-    per_tile = passes * -(-s.length // GROUP) * CYCLES_PER_GROUP * len(_dtypes(s)) ** 2
-    return per_tile * _tiles(s) / max(1, s.lines) + CYCLES_TO_MOVE * s.length
+def _cycles(s: Sorting, *, shared: bool) -> float:
+    vectors = _vectors(s, shared=shared)
+    levels = levels_for(vectors)
+    groups = (1 + sum(map(passes_for, range(LEVELS_AT_ONCE + 1, levels + 1)))) * -(-vectors // GROUP)
+    if shared:
+        groups += sum(n + passes_for(levels) for n in range(1, _width(s).bit_length())) * (1 << levels) // GROUP
+    missed = [cache for cache in (s.machine.l1, s.machine.l2) if _tile_bytes(s, shared=shared) > cache]
+    per_tile = groups * CYCLES_PER_GROUP * len(_dtypes(s)) ** 2 * SLOWDOWN_PER_CACHE ** len(missed)
+    return per_tile * _tiles(s, shared=shared) / max(1, s.lines) + CYCLES_TO_MOVE * s.length
 
 
-class Tile:
-    def __init__(self, s: Sorting, k: SerialKernel) -> None:
+class Network:
+    def __init__(self, s: Sorting, k: SerialKernel, *, shared: bool) -> None:
         assert s.key
         self.s, self.k, self.b, self.key, self.width = s, k, k.b, s.key, _width(s)
-        self.words = Words(k, _dtypes(s), self.width * max(self.width, 1 << _levels(s)))
+        self.tile = Tile(k, _dtypes(s), self.width, _vectors(s, shared=shared))
         self.none_odd = self.b.constant(False, BOOL, self.width)
 
     def term(self, index: Index, dtype: DType = INDEX) -> Term:
         return Term(self.b, self.k.memory.value(index, dtype))
+
+    def is_odd(self, element: SSAValue, key: Term) -> Term:
+        return self.key.usual_element(key, dtype_of(element)).bits.differs(Term(self.b, element).bits)
 
     def fill(self, vector: Index, line: Line, at: Index, guards: Guards, odd: SSAValue) -> Values:
         """Adds to `odd` the lanes whose keys do not give back their elements."""
@@ -100,16 +93,15 @@ class Tile:
         addresses = s.address(line, at, s.length)
         elements = [b.splat(memory.load(x, addresses, guards, guards), self.width) for x in s.inputs(self.k)]
         key = self.key.of(b, elements)
-        if _needs_positions(s):
-            self.words.store(Word.of(key, self.term(at, I64)), self.term(vector * self.width))
-            return [odd]
-        self.words.store(Word((key.cast(_dtypes(s)[0]),)), self.term(vector * self.width))
-        element = Term(b, elements[0])
-        return [(Term(b, odd) | self.key.usual_element(key, element.dtype).bits.differs(element.bits)).value]
+        word = Word.of(key, self.term(at, I64)) if s.needs_positions else Word((key.cast(_dtypes(s)[0]),))
+        if inside := memory.condition(guards):
+            word = Word.greatest(b, _dtypes(s)).unless(Term(b, inside), word)
+        self.tile.store(word, vector)
+        return [odd if s.needs_positions else (Term(b, odd) | self.is_odd(elements[0], key)).value]
 
     def empty(self, vector: Index, line: Line, at: Index, guards: Guards) -> None:
-        s, word = self.s, self.words.load(self.term(vector * self.width), self.width)
-        if _needs_positions(s):
+        s, word = self.s, self.tile.load(vector)
+        if s.needs_positions:
             s.deliver(self.k, line, at, call("min", word.position, s.length - 1), guards)
         else:
             [result] = s.results(self.k)
@@ -117,133 +109,111 @@ class Tile:
             self.k.memory.store(element.value, result, s.address(line, at, s.kept), guards)
 
     def mend(self, line: Line, key_place: Callable[[Index], Index]) -> None:
-        """Each element in turn goes to the first free place that has its key, which bisection finds."""
-        s, k, b = self.s, self.k, self.b
-        [source], [result], taken = s.inputs(k), s.results(k), Words(k, [I32], s.length)
-        k.each(s.length, lambda at: taken.store(Word((self.term(ZERO, I32),)), self.term(at)))
+        """Each pass writes the elements that have one odd key to where bisection finds it, and looks for the next."""
+        s, k, b, memory = self.s, self.k, self.b, self.k.memory
+        [source], [result], [dtype] = s.inputs(k), s.results(k), _dtypes(s)
+        levels = levels_for(s.length)
 
-        def place(at: Index) -> None:
-            element = k.memory.load(source, s.address(line, at, s.length), ())
-            key = self.key.of(b, [element]).cast(_dtypes(s)[0])
+        def one_pass(current: SSAValue, is_first: SSAValue, _: SSAValue) -> Values:
+            wanted, only_looks = Term(b, current), Term(b, is_first)
 
             def bisect(_: Index, below: SSAValue, step: SSAValue) -> Values:
                 more = call("min", Term(b, below) + Term(b, step), s.length)
-                probe = self.words.load(self.term(key_place(k.memory.bind((more - 1).value, 0, s.length - 1))))
-                return [select(probe.parts[0] < key, more, Term(b, below)).value, (Term(b, step) / 2).value]
+                probe = self.tile.words.load(self.term(key_place(memory.bind((more - 1).value, 0, s.length - 1))))
+                return [select(probe.parts[0] < wanted, more, Term(b, below)).value, (Term(b, step) / 2).value]
 
-            steps = [b.constant(n, INDEX) for n in (0, 1 << (_levels(s) - 1))]
-            first = Term(b, k.each(_levels(s), bisect, steps)[0])
-            [count] = taken.load(first).parts
-            taken.store(Word((count + 1,)), first)
-            free = k.memory.bind((first + count.cast(INDEX)).value, 0, s.length - 1)
-            k.memory.store(element, result, s.address(line, free, s.kept), doubtful(-free + (s.kept - 1)))
+            def visit(at: Index, free: SSAValue, following: SSAValue, found: SSAValue) -> Values:
+                element = memory.load(source, s.address(line, at, s.length), ())
+                narrow = self.key.of(b, [element])
+                key = narrow.cast(dtype)
+                matches = key.equals(wanted) & ~only_looks
+                place = memory.value(s.address(line, memory.bind(free, 0, s.length), s.kept))
+                b.store(element, result, place, (matches & (Term(b, free) < s.kept)).value)
+                is_later = self.is_odd(element, narrow) & (only_looks | (key > wanted))
+                least = select(is_later, call("min", key, Term(b, following)), Term(b, following))
+                return [(Term(b, free) + matches.cast(INDEX)).value, least.value, (Term(b, found) | is_later).value]
 
-        k.each(s.length, place)
+            first = k.each(levels, bisect, [b.constant(n, INDEX) for n in (0, 1 << (levels - 1))])[0]
+            _, following, found = k.each(s.length, visit, [first, b.constant(dtype.limits[1], dtype), no])
+            return [following, no, found]
+
+        yes, no = b.constant(True, BOOL), b.constant(False, BOOL)
+        b.loop_while(lambda *state: state[-1], one_pass, [b.constant(0, dtype), yes, yes])
 
     def mend_if(self, odd: SSAValue, count: Index, mend: Callable[[Index], None]) -> None:
-        if not _needs_positions(self.s) and not self.key.is_the_element:
+        if not self.s.needs_positions and not self.key.is_the_element:
             self.b.branch(any_lane(Term(self.b, odd)), lambda: self.k.each(count, mend))
 
-    def sort_columns(self, tile: Index) -> None:
+    def along(
+        self,
+        line: Line,
+        length: int,
+        vector: Callable[[Index], Index],
+        visit: Callable[..., Values | None],
+        *carried: SSAValue,
+    ) -> Values:
+        """Visit a line a vector at a time. `vector` says which of the tile's each one is."""
+
+        def step(n: Index, *state: SSAValue) -> Values | None:
+            at = n * self.width + lane(self.width)
+            return visit(vector(n), line, at, doubtful(-at + (length - 1)), *state)
+
+        return self.k.each(-(-length // self.width), step, carried)
+
+    def sort_columns(self, number: Index) -> None:
         s, k, width = self.s, self.k, self.width
-        row, block = unflatten(tile, [s.outer, -(-s.inner // width)])
+        row, block = unflatten(number, [s.outer, -(-s.inner // width)])
         column = block * width + lane(width)
         line, guards = (row, column), doubtful(-column + (s.inner - 1))
         [odd] = k.each(s.length, lambda at, odd: self.fill(at, line, at, guards, odd), [self.none_odd])
-        self.sort()
+        self.tile.sort()
         k.each(s.kept, lambda at: self.empty(at, line, at, guards))
         count = minimum(block * -width + s.inner, width)
         self.mend_if(odd, count, lambda n: self.mend((row, block * width + n), lambda at: at * width + n))
 
-    def sort_rows(self, tile: Index) -> None:
-        """The lines come and go a vector at a time, and each square of vectors is transposed in between."""
+    def sort_rows(self, number: Index) -> None:
+        """Each square of vectors is transposed on the way in and on the way out."""
         s, k, b, width = self.s, self.k, self.b, self.width
-        count = minimum(tile * -width + s.lines, width)
+        count = minimum(number * -width + s.lines, width)
 
-        def along_line(n: Index, length: int, visit: Callable[..., Values | None], carried: Values) -> Values:
-            def step(vector: Index, *state: SSAValue) -> Values | None:
-                at = vector * width + lane(width)
-                return visit(vector * width + n, s.line(tile * width + n), at, doubtful(-at + (length - 1)), *state)
-
-            return k.each(-(-length // width), step, carried)
+        def along(n: Index, length: int, visit: Callable[..., Values | None], *carried: SSAValue) -> Values:
+            return self.along(s.line(number * width + n), length, lambda at: at * width + n, visit, *carried)
 
         def transpose_and_sort_once(turn: SSAValue) -> None:
-            self.transpose()
-            b.branch(b.apply("eq", turn, 0), self.sort)
-
-        [odd] = k.each(count, lambda n, odd: along_line(n, s.length, self.fill, [odd]), [self.none_odd])
-        b.loop(0, 2, transpose_and_sort_once)
-        k.each(count, lambda n: along_line(n, s.kept, self.empty, ()))
+            self.tile.transpose(s.length)
+            b.branch(b.apply("eq", turn, 0), self.tile.sort)
 
         def mend(n: Index) -> None:
-            self.mend(s.line(tile * width + n), lambda at: (at // width * width + n) * width + at % width)
+            self.mend(s.line(number * width + n), lambda at: (at // width * width + n) * width + at % width)
 
+        [odd] = k.each(count, lambda n, odd: along(n, s.length, self.fill, odd), [self.none_odd])
+        b.loop(0, 2, transpose_and_sort_once)
+        k.each(count, lambda n: along(n, s.kept, self.empty))
         self.mend_if(odd, count, mend)
 
-    def transpose(self) -> None:
-        """Two bits of a vector's number at a time trade places with the same bits of the lane's."""
-        width, vectors = self.width, -(-self.s.length // self.width) * self.width
+    def sort_shared(self, number: Index) -> None:
+        s, width, line, squares = self.s, self.width, self.s.line(number), self.tile.size // self.width
 
-        def swap(turn: Index, bit: int, size: int) -> None:
-            places = [self.term(((turn // bit * size + n) * bit + turn % bit) * width) for n in range(size)]
-            words = [self.words.load(at, width) for at in places]
-            parts = [swap_bits(self.b, rows, bit) for rows in zip(*(word.values for word in words))]
-            for at, values in zip(places, zip(*parts)):
-                self.words.store(Word.held_in(self.b, values), at)
+        def vector(n: Index) -> Index:
+            return n % squares * width + n // squares
 
-        for bit in (1 << n for n in range(0, width.bit_length() - 1, 2)):
-            size = min(4, width // bit)
-            self.k.each(vectors // size, partial(swap, bit=bit, size=size))
-
-    def exchange(self, sources: Sequence[Term], pairs: Pairs, targets: Sequence[Term]) -> None:
-        words = [self.words.load(at, self.width) for at in sources]
-        for low, high in pairs:
-            words[low], words[high] = words[low].ordered_with(words[high])
-        for word, at in zip(words, targets):
-            self.words.store(word, at)
-
-    def sort(self) -> None:
-        s, k, b, width = self.s, self.k, self.b, self.width
-        padding = Word.greatest(b, _dtypes(s), width)
-        k.each((1 << _levels(s)) - s.length, lambda n: self.words.store(padding, self.term((n + s.length) * width)))
-
-        def sort_group(group: Index) -> None:
-            places = [self.term((group * GROUP + n) * width) for n in range(GROUP)]
-            self.exchange(places, _sorting(GROUP), places)
-
-        def merge_runs(level: SSAValue) -> None:
-            passes = (Term(b, level) + (LEVELS_AT_ONCE - 1)) / LEVELS_AT_ONCE
-            b.loop(0, passes.value, lambda n: self.merge(Term(b, level), Term(b, n)))
-
-        k.each(-(-s.length // GROUP), sort_group)
-        if _levels(s) > LEVELS_AT_ONCE:
-            b.loop(LEVELS_AT_ONCE + 1, _levels(s) + 1, merge_runs)
-
-    def merge(self, level: Term, number: Term) -> None:
-        """One of the passes that make sorted runs of `2 ** level`. The first reads each run's second half backwards.
-        The last may repeat exchanges, which does no harm. Blocks that hold only padding are left out."""
-        b, width, half = self.b, self.width, GROUP // 2
-        shift = call("max", level - (number + 1) * LEVELS_AT_ONCE, 0).cast(I64)
-        stride, is_first = (shift.like(1) << shift).cast(INDEX), number.equals(0)
-        blocks = (shift.like(self.s.length - 1) >> (shift + LEVELS_AT_ONCE)).cast(INDEX) + 1
-        step = stride * width
-
-        def merge_group(counter: SSAValue) -> None:
-            offset = (Term(b, counter).cast(I64) & (stride - 1).cast(I64)).cast(INDEX)
-            start = (Term(b, counter) - offset) * GROUP
-            lower = (start + offset) * width
-            upper = (start + select(is_first, stride - 1 - offset, offset)) * width + step * half
-            lows, highs = ([first + step * n for n in range(half)] for first in (lower, upper))
-            read = [select(is_first, backwards, forwards) for backwards, forwards in zip(highs[::-1], highs)]
-            self.exchange([*lows, *read], _merging(GROUP), [*lows, *highs])
-
-        b.loop(0, (blocks * stride).value, merge_group)
+        [odd] = self.along(line, s.length, lambda n: n, self.fill, self.none_odd)
+        self.tile.sort(across_lanes=True)
+        self.tile.transpose(self.tile.size)
+        self.along(line, s.kept, vector, self.empty)
+        self.mend_if(odd, ZERO + 1, lambda _: self.mend(line, lambda at: vector(at // width) * width + at % width))
 
 
-def _write(s: Sorting, k: SerialKernel) -> None:
-    tile = Tile(s, k)
-    k.memory.use_lanes(tile.width)
-    k.in_parallel(_tiles(s), int(_cycles(s) * s.lines), tile.sort_columns if _along_columns(s) else tile.sort_rows)
+def _write(s: Sorting, k: SerialKernel, *, shared: bool) -> None:
+    network = Network(s, k, shared=shared)
+    k.memory.use_lanes(network.width)
+    sort = network.sort_shared if shared else network.sort_columns if _along_columns(s) else network.sort_rows
+    k.in_parallel(_tiles(s, shared=shared), int(_cycles(s, shared=shared) * s.lines), sort)
 
 
-NETWORK = Way("a network", _applies, _cycles, _write)
+def _way(name: str, *, shared: bool) -> Way:
+    return Way(name, partial(_applies, shared=shared), partial(_cycles, shared=shared), partial(_write, shared=shared))
+
+
+MANY_LINES = _way("a network whose lanes are lines", shared=False)
+ONE_LINE = _way("a network whose lanes share a line", shared=True)
