@@ -6,6 +6,7 @@ import pytest
 from support import assert_same_results, build, lower, same_bits
 
 import irkit
+from irkit.analysis.outline import outline
 from irkit.core.machine import PRESETS, host
 from irkit.core.text import print_ir
 from irkit.dialects import kern, tn
@@ -13,8 +14,7 @@ from irkit.dialects.irkit import TARGET, TargetAttr
 from irkit.dialects.schedule import Schedule
 from irkit.dialects.types import BF16, F32, F64, I32, dtype_of, shape_of
 from irkit.frontend.checking import seeded_inputs
-from irkit.passes.schedule.cpu import CpuScheduler
-from irkit.passes.schedule.knobs import Knobs
+from irkit.passes.schedule import alternatives, default_schedule
 
 
 def product(rng):
@@ -64,23 +64,13 @@ def columns(rng):
 PROGRAMS = {"product": (product, 16), "convolutions": (convolutions, 6), "rows": (short_rows, 8), "sum": (columns, 4)}
 
 
-class RandomKnobs(Knobs):
-    def __init__(self, rng):
-        super().__init__()
-        self.rng = rng
-
-    def pick(self, name, options, cost=lambda _: 0):
-        self.ranks.setdefault(name, self.rng.choice([0, 0, 0, 1, 1, 2, 5]))
-        return super().pick(name, options, cost)
-
-
-def scheduled(module, machine, knobs):
+def scheduled(module, machine, choose):
     module = module.clone()
     module.attributes[TARGET] = TargetAttr(machine)
     module = lower(module, "lower-to-kern")
     for kernel in module.ops:
         if isinstance(kernel, kern.Kernel):
-            kernel.schedule = Schedule(tuple(CpuScheduler(kernel, machine, knobs()).plans()))
+            kernel.schedule = Schedule(choose(outline(kernel), machine))
     return module
 
 
@@ -90,7 +80,7 @@ def check(kind, seed):
     like = rng.choice(list(PRESETS.values()))  # its vectors and registers, in this host's instructions
     machine = host()._replace(vector_bits=like.vector_bits, registers=like.registers, threads=rng.choice([1, 2, 5]))
     machine = machine._replace(l1=rng.choice([1024, 4096]), l2=rng.choice([1 << 13, 1 << 16]))
-    assert_same_results(scheduled(module, machine, lambda: RandomKnobs(rng)), module)
+    assert_same_results(scheduled(module, machine, lambda *kernel: rng.choice(alternatives(*kernel)).schedule), module)
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(kind, n) for kind, (_, count) in PROGRAMS.items() for n in range(count)])
@@ -101,7 +91,7 @@ def test_random_choices(kind, seed):
 @pytest.mark.parametrize("rows", [1, 40])
 def test_slabs_give_the_same_bits_on_any_number_of_threads(rows):
     module = build(lambda b, x, w: b.dot(x, w, ([1], [0]), ((), ())), (rows, 3001), (3001, 1100))
-    versions = [scheduled(module, host()._replace(l2=1 << 18, threads=n), Knobs) for n in (1, 2, 7)]
+    versions = [scheduled(module, host()._replace(l2=1 << 18, threads=n), default_schedule) for n in (1, 2, 7)]
     assert all("dot: at" in print_ir(version) for version in versions)
     first, *others = map(irkit.compile, versions)
     inputs = seeded_inputs(first.signature)

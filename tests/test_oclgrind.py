@@ -16,11 +16,12 @@ from test_schedules import randomly_scheduled
 from workloads import RACE, A, W, indices, positive
 
 import irkit
+from irkit.analysis.outline import outline
 from irkit.core.text import print_ir
 from irkit.dialects import kern
+from irkit.dialects.schedule import Schedule
 from irkit.frontend.checking import first_difference, seeded_inputs
-from irkit.passes.schedule import schedule_for
-from irkit.passes.schedule.knobs import Knobs
+from irkit.passes.schedule import alternatives
 from irkit.passes.set_target import target_of
 
 
@@ -119,9 +120,7 @@ def test_the_schedules_that_the_tuner_may_try(oclgrind):
     for seed, name in enumerate(["softmax", "column_stats", "matmul_odd", "conv3x3_relu", "causal_attention"]):
         module, rng = lower(SMALL[name].stablehlo(), f"{GPU},lower-to-kern"), random.Random(seed)
         for kernel in (op for op in module.ops if isinstance(op, kern.Kernel)):
-            schedule_for(kernel, target_of(module), knobs := Knobs())
-            ranks = {knob: rng.randrange(options) for knob, options in knobs.options.items()}
-            kernel.schedule = schedule_for(kernel, target_of(module), Knobs(ranks))
+            kernel.schedule = Schedule(rng.choice(alternatives(outline(kernel), target_of(module))).schedule)
         cases[name] = judged(module, SMALL[name].stablehlo())
     assert_clean_and_right(oclgrind, cases)
 

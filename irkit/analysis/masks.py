@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from math import prod
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
 from irkit.dialects import kern, uop
-
-SHORTEST = 16
-"""A shorter reduction costs no more than asking whether it is needed."""
 
 
 class Mask(NamedTuple):
@@ -24,8 +20,6 @@ class Mask(NamedTuple):
 def masking_select(read: kern.Read) -> Mask | None:
     source, value = read.source.owner, read.result
     if not isinstance(source, kern.Stage) or len(source.results) > 1 or not read.source.has_one_use():
-        return None
-    if prod(source.reduced.values()) < SHORTEST:
         return None
     while (use := value.get_unique_use()) and isinstance(use.operation, uop.Elementwise):
         if use.operation.SCALAR == "select" and use.index:

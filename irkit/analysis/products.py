@@ -1,4 +1,4 @@
-"""Recognises sums of products of 16-bit floats, for which a GPU may have matrix instructions."""
+"""Recognises sums of products, for which a machine may have fused or matrix instructions."""
 
 from __future__ import annotations
 
@@ -34,3 +34,11 @@ def half_factors(stage: kern.Stage) -> list[kern.Read]:
     reads: list[Any] = [before_widening(x).owner for x in term.owner.inputs]
     plain = all(isinstance(x, kern.Read) and not x.padded and not x.dynamic for x in reads)
     return reads if plain and {*map(_exact_type, reads)} in ({F16}, {BF16}) else []
+
+
+def fusible_products(stage: kern.Stage) -> dict[SSAValue, Any]:
+    """The terms of a sum that are products of wide floats and nothing else's, each with its multiplication."""
+    if not stage.combiner or stage.combiner.data != "add":
+        return {}
+    wide = (term for term in yielded(stage.body) if dtype_of(term).kind == "f" and dtype_of(term).bits > 16)
+    return {term: term.owner for term in wide if scalar_name(term) == "mul" and term.has_one_use()}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from irkit.analysis.outline import Outline
 from irkit.core.index import ZERO, Atom, Index, constant, var, weighted_sum
-from irkit.dialects import kern
 
 
 class Range(NamedTuple):
@@ -29,6 +29,8 @@ def stepped(axes: Mapping[str, int], steps: Mapping[str, int]) -> Tile:
 
 def _image(index: Index, tile: Tile) -> Range:
     """A range that holds every value of the index over the tile."""
+    if atom := index.atom:
+        return _image_of_atom(atom, tile)
     parts, const, extent = [], index.const, 1
     for atom, weight in index.terms:
         origin, size = _image_of_atom(atom, tile)
@@ -54,6 +56,8 @@ def _image_of_atom(atom: Atom, tile: Tile) -> Range:
 def _hull(ranges: Sequence[Range], extent: int) -> Range:
     """One range around several. Where their distance varies, that is the whole axis."""
     first = ranges[0].origin
+    if len(ranges) == 1 and first.terms and ranges[0].extent < extent:
+        return ranges[0]
     if any(other.origin.terms != first.terms for other in ranges):
         return Range(ZERO, extent)
     lo, hi = min(x.origin.const for x in ranges), max(x.origin.const + x.extent for x in ranges)
@@ -63,18 +67,18 @@ def _hull(ranges: Sequence[Range], extent: int) -> Range:
     return Range(first + (lo - first.const), hi - lo) if hi - lo < extent else Range(ZERO, extent)
 
 
-def needed_tiles(stages: Sequence[kern.Stage], host: kern.Stage, tile: Tile) -> dict[kern.Stage, Tile]:
+def needed_tiles(kernel: Outline, host: str, tile: Tile) -> dict[str, Tile]:
     """The tile of every stage that `host` depends on, when it computes `tile`. That covers its reduced axes too."""
-    needs: dict[object, list[list[Range]]] = {}
+    needs: dict[str, list[list[Range]]] = {}
     tiles = {}
-    for stage in reversed(stages):
-        if stage is not host:
-            if stage not in needs:
+    for stage in kernel.stages:
+        if stage.name != host:
+            if stage.name not in needs:
                 continue
-            axes = zip(stage.spatial.items(), zip(*needs[stage]))
-            tiles[stage] = {axis: _hull(ranges, extent) for (axis, extent), ranges in axes}
-        own = tile if stage is host else tiles[stage] | whole(stage.reduced)
-        for read in stage.reads():
-            if isinstance(read.source.owner, kern.Stage):
-                needs.setdefault(read.source.owner, []).append([_image(index, own) for index in read.bounded()])
+            axes = zip(stage.axes, zip(*needs[stage.name]))
+            tiles[stage.name] = {axis: _hull(ranges, extent) for (axis, extent), ranges in axes}
+        own = tile if stage.name == host else tiles[stage.name] | whole(stage.reduced)
+        for read in stage.reads:
+            if not read.is_argument:
+                needs.setdefault(read.source, []).append([_image(index, own) for index in read.indices])
     return tiles

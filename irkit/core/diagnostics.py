@@ -6,7 +6,7 @@ import re
 import sys
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from irkit.core.scopes import setting
 
@@ -83,7 +83,7 @@ class IrkitError(Exception):
         self.notes: list[str] = []
 
     @classmethod
-    def at(cls, op: Operation, message: str) -> IrkitError:
+    def at(cls, op: Operation, message: str) -> Self:
         return cls(message, place_of(op.location))
 
     def with_note(self, op: Operation, message: str) -> IrkitError:
@@ -160,6 +160,10 @@ _listeners: ContextVar[tuple[Callable[[Diagnostic], None], ...]] = ContextVar("r
 
 def explaining(listener: Callable[[Diagnostic], None]) -> AbstractContextManager[None]:
     return setting(_listeners, (*_listeners.get(), listener))
+
+
+def is_explaining() -> bool:
+    return bool(_listeners.get())
 
 
 def explain(op: Operation, message: str) -> None:

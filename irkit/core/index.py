@@ -11,45 +11,54 @@ knows an interval that holds it, and the constructors use those intervals to sim
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import gcd
+from typing import Any
 
+import numpy as np
 from xdsl.parser import AttrParser
 
 UNBOUNDED = 1 << 64
 
+_remembered = lru_cache(1 << 12)
+"""The same few expressions come up again and again, in every pass that handles a kernel."""
+
 
 class Atom:
-    __slots__ = ("args", "hi", "key", "kind", "lo", "text", "variables")
+    __slots__ = ("_hash", "args", "hi", "key", "kind", "lo", "size", "text", "variables")
 
     def __init__(self, kind: str, args: tuple[Index, ...], text: str, lo: int, hi: int) -> None:
         self.kind, self.args, self.text, self.lo, self.hi = kind, args, text, lo, hi
         self.key = (text, lo, hi)
+        self._hash = hash((self.key, args))
         self.variables: frozenset[str] = args[0].variables | args[1].variables if args else frozenset([text])
+        self.size: int = 1 + sum(arg.size for arg in args)
 
     def __hash__(self) -> int:
-        return hash(self.text)
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Atom) and self.key == other.key
+        return isinstance(other, Atom) and self.key == other.key and self.args == other.args
 
 
 class Index:
     """An integer expression. Build one with `var`, `constant`, the operators, `minimum` and `maximum`."""
 
-    __slots__ = ("const", "hi", "lo", "terms", "variables")
+    __slots__ = ("_hash", "const", "hi", "lo", "terms", "variables")
 
     def __init__(self, terms: tuple[tuple[Atom, int], ...], const: int) -> None:
         self.terms, self.const = terms, const
-        lo = hi = const
+        lo = hi = code = const
         variables: frozenset[str] = frozenset()
         for atom, weight in terms:
             lo += weight * (atom.lo if weight > 0 else atom.hi)
             hi += weight * (atom.hi if weight > 0 else atom.lo)
+            code += weight * atom._hash
             variables |= atom.variables
-        self.lo, self.hi, self.variables = lo, hi, variables
+        self.lo, self.hi, self.variables, self._hash = lo, hi, variables, code
 
     def __hash__(self) -> int:
-        return hash((self.terms, self.const))
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Index) and self.const == other.const and self.terms == other.terms
@@ -71,11 +80,10 @@ class Index:
         return Index(tuple((atom, weight * factor) for atom, weight in self.terms if factor), self.const * factor)
 
     def __floordiv__(self, divisor: int) -> Index:
-        whole, rest = self._split_multiples(divisor)
-        return whole + _divide(rest, divisor)
+        return _quotient(self, divisor)
 
     def __mod__(self, divisor: int) -> Index:
-        return _remainder(self._split_multiples(divisor)[1], divisor)
+        return _modulus(self, divisor)
 
     def _split_multiples(self, divisor: int) -> tuple[Index, Index]:
         """`whole` and `rest` such that `self == whole * divisor + rest`."""
@@ -87,6 +95,15 @@ class Index:
     def atom(self) -> Atom | None:
         """The atom that this expression consists of, if it is nothing more."""
         return self.terms[0][0] if len(self.terms) == 1 and self.terms[0][1] == 1 and not self.const else None
+
+    @property
+    def size(self) -> int:
+        """How many atoms it takes to write, which bounds the time for any operation on it."""
+        return sum(atom.size for atom, _ in self.terms)
+
+    @property
+    def is_affine(self) -> bool:
+        return not any(atom.args for atom, _ in self.terms)
 
     def within(self, lo: int, hi: int) -> bool:
         return lo <= self.lo and self.hi <= hi
@@ -102,14 +119,17 @@ class Index:
         return stride
 
     def substitute(self, values: Mapping[str, Index]) -> Index:
-        def replace(atom: Atom) -> Index:
-            if atom.variables.isdisjoint(values):
-                return Index(((atom, 1),), 0)
-            if not atom.args:
-                return values[atom.text]
-            return OPERATORS[atom.kind](*(arg.substitute(values) for arg in atom.args))
+        if (atom := self.atom) and not atom.args:
+            return values.get(atom.text, self)
+        return _substitute(self, tuple(map(values.get, sorted(self.variables))))
 
-        return weighted_sum([(replace(atom), weight) for atom, weight in self.terms], self.const)
+    def evaluate(self, values: Mapping[str, Any]) -> Any:
+        """At integers, or at arrays of them."""
+        total: Any = np.int64(self.const)
+        for atom, weight in self.terms:
+            value = _UFUNCS[atom.kind](*(x.evaluate(values) for x in atom.args)) if atom.args else values[atom.text]
+            total = total + value * weight
+        return total
 
     def __str__(self) -> str:
         parts = []
@@ -123,6 +143,7 @@ class Index:
     __repr__ = __str__
 
 
+@_remembered
 def constant(value: int) -> Index:
     return Index((), value)
 
@@ -130,12 +151,28 @@ def constant(value: int) -> Index:
 ZERO = constant(0)
 
 
+@_remembered
 def var(name: str, lo: int = -UNBOUNDED, hi: int = UNBOUNDED) -> Index:
     return _atom("var", (), name, lo, hi)
 
 
 def _atom(kind: str, args: tuple[Index, ...], text: str, lo: int, hi: int) -> Index:
     return constant(lo) if lo == hi else Index(((Atom(kind, args, text, lo, hi), 1),), 0)
+
+
+@_remembered
+def _substitute(index: Index, replacements: tuple[Index | None, ...]) -> Index:
+    """There is a replacement, or None, for each variable in order of name."""
+    values = {name: value for name, value in zip(sorted(index.variables), replacements) if value is not None}
+
+    def replace(atom: Atom) -> Index:
+        if atom.variables.isdisjoint(values):
+            return Index(((atom, 1),), 0)
+        if not atom.args:
+            return values[atom.text]
+        return OPERATORS[atom.kind](*(arg.substitute(values) for arg in atom.args))
+
+    return weighted_sum([(replace(atom), weight) for atom, weight in index.terms], index.const)
 
 
 def weighted_sum(parts: Iterable[tuple[Index, int]], const: int = 0) -> Index:
@@ -192,6 +229,17 @@ def _infix(kind: str, x: Index, divisor: int, lo: int, hi: int) -> Index:
     return _atom(kind, (x, constant(divisor)), text, lo, hi)
 
 
+@_remembered
+def _quotient(x: Index, divisor: int) -> Index:
+    whole, rest = x._split_multiples(divisor)
+    return whole + _divide(rest, divisor)
+
+
+@_remembered
+def _modulus(x: Index, divisor: int) -> Index:
+    return _remainder(x._split_multiples(divisor)[1], divisor)
+
+
 def _divide(x: Index, divisor: int) -> Index:
     if x.lo // divisor == x.hi // divisor:
         return constant(x.lo // divisor)
@@ -218,6 +266,7 @@ def _remainder(x: Index, divisor: int) -> Index:
     return _infix("mod", x, divisor, 0, divisor - 1)
 
 
+@_remembered
 def _extreme(kind: str, a: Index | int, b: Index | int) -> Index:
     a, b = (constant(x) if isinstance(x, int) else x for x in (a, b))
     difference = a - b
@@ -246,6 +295,12 @@ OPERATORS: dict[str, Callable[[Index, Index], Index]] = {
     "min": minimum,
     "max": maximum,
 }
+
+_UFUNCS: dict[str, Any] = {"floordiv": np.floor_divide, "mod": np.mod, "min": np.minimum, "max": np.maximum}
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
 
 
 def row_major_strides(shape: Sequence[int]) -> list[int]:

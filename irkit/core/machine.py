@@ -32,6 +32,25 @@ class Machine(NamedTuple):
     argument_bytes: int = 0
     """How much a kernel's arguments may take, at eight bytes each, or 0 for no limit."""
 
+    # The rates that the cost model works with. The defaults are those of a recent x86 core.
+    issue: int = 2
+    """Vector operations that a core starts in a cycle, and as many loads. On a GPU, those of single work-items."""
+    latency: int = 4
+    """Cycles before the result of an operation can be used."""
+    gather_cycles: int = 2
+    """For each lane of a vector whose elements are not neighbours in memory."""
+    l2_rate: int = 64
+    """Bytes that reach a core from its second-level cache in a cycle."""
+    memory_rate: int = 20
+    """The same from beyond that cache, while all cores read."""
+    launch_cycles: int = 60
+    fork_cycles: int = 2500
+    """For handing out a launch's tasks to other cores, and waiting for them."""
+    longest_vector: int = 4
+    """The registers that the back end makes of one long vector, interleaving their operations to hide latency."""
+    broadcasts: int = 1
+    """1 if a scalar goes from memory to all lanes as an operand. Otherwise each takes a register."""
+
     @property
     def is_gpu(self) -> bool:
         return self.group_size > 1
@@ -66,12 +85,14 @@ def arch_of(triple: str) -> str:
 
 
 _X86, _AVX2 = "x86_64-unknown-linux-gnu", "avx2 fma f16c bmi2"
+_NEON_RATES = {"longest_vector": 1, "broadcasts": 0, "l2_rate": 32, "memory_rate": 12}
+_GPU_RATES = {"issue": 64, "latency": 16, "memory_rate": 8, "launch_cycles": 8000, "fork_cycles": 0}
 
 PRESETS = {
     "avx512": Machine(_X86, f"{_AVX2} avx512f avx512vl avx512bw avx512dq", 512, 32, 48 * KIB, 1024 * KIB, 2),
     "avx2": Machine(_X86, _AVX2, 256, 16, 32 * KIB, 512 * KIB, 2),
     "sse2": Machine(_X86, "", 128, 16, 32 * KIB, 256 * KIB, 2),
-    "neon": Machine("aarch64-unknown-linux-gnu", "neon", 128, 32, 64 * KIB, 1024 * KIB, 2),
+    "neon": Machine("aarch64-unknown-linux-gnu", "neon", 128, 32, 64 * KIB, 1024 * KIB, 2, **_NEON_RATES),
 }
 """The best of each architecture first."""
 
@@ -84,10 +105,20 @@ DRIVER_BYTES = KIB
 
 DEVICES = {
     "gpu": Machine(
-        OPENCL_TRIPLE, DEVICE_FEATURES, 128, 128, 32 * KIB, 64 * KIB, 32, 256, 32 * KIB - DRIVER_BYTES, 1024
+        OPENCL_TRIPLE,
+        DEVICE_FEATURES,
+        128,
+        128,
+        32 * KIB,
+        64 * KIB,
+        32,
+        256,
+        32 * KIB - DRIVER_BYTES,
+        1024,
+        **_GPU_RATES,
     ),
     "gfx1100": Machine(
-        "amdgcn-amd-amdhsa", "fp64 exact-division wmma", 128, 256, 32 * KIB, 64 * KIB, 48, 256, 64 * KIB
+        "amdgcn-amd-amdhsa", "fp64 exact-division wmma", 128, 256, 32 * KIB, 64 * KIB, 48, 256, 64 * KIB, **_GPU_RATES
     ),
 }
 """`gpu` is a discrete GPU with the least local memory and argument space that OpenCL allows. `wmma` says that the

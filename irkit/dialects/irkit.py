@@ -46,8 +46,11 @@ class TargetAttr(Data[Machine]):
         require(machine.vector_bits in (0, 128, 256, 512), "vector_bits must be 0, 128, 256 or 512")
         require(machine.registers >= 8 and min(machine.l1, machine.l2) >= 1024, "too few registers or too little cache")
         require(1 <= machine.threads <= MOST_THREADS, f"threads must be from 1 to {MOST_THREADS}")
-        require(machine.group_size > 0, "group_size must be positive")
         require(machine.local_bytes >= (1024 if machine.is_gpu else 0), "a GPU needs local_bytes of at least 1024")
+        for name in ("group_size", "issue", "latency", "gather_cycles", "l2_rate", "memory_rate", "launch_cycles"):
+            require(getattr(machine, name) > 0, f"{name} must be positive")
+        require(machine.fork_cycles >= 0, "fork_cycles cannot be negative")
+        require(machine.longest_vector in (1, 2, 4), "longest_vector must be 1, 2 or 4")
         require(machine.argument_bytes == 0 or machine.argument_bytes >= 256, "argument_bytes must be at least 256")
 
 

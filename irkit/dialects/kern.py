@@ -62,6 +62,11 @@ from irkit.dialects.scalar import require_combiner
 from irkit.dialects.schedule import Plan, Schedule, check_schedule, parse_plans, plan_lines
 from irkit.dialects.types import BOOL, dtype_of, info, shape_of, tensor
 
+FMA = "fma"
+"""An attribute of a stage that sums products: each is added with one rounding."""
+SKIPPABLE = "skippable"
+"""An attribute of a read of a stage in registers: it is not computed where a select would throw it away."""
+
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESERVED = {"min", "max", "mod", "floordiv", "true", "false"}
 
@@ -432,6 +437,9 @@ class Kernel(Prunable):
             require(readers[name], f"nothing reads the stage '{name}'")
         if self.schedule:
             check_schedule(self.schedule.data, stages, readers)
+            if any(plan.items for plan in self.schedule.data):
+                marked = any(SKIPPABLE in read.attributes for stage in stages.values() for read in stage.reads())
+                require(not marked, f"no read can be {SKIPPABLE} where work-items must all reach each barrier")
 
 
 @irdl_op_definition

@@ -7,7 +7,7 @@ panel: at out.j by 64, loops [k, j by 16 unroll, j vector], layout [k, j]
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple, Protocol
@@ -39,13 +39,14 @@ class Loop(NamedTuple):
         return self.kind in ("thread", "serial")
 
     def __str__(self) -> str:
-        words = [
-            self.axis,
-            f"by {self.step}" * (self.step != 1),
-            self.kind * (self.kind != "serial"),
-            "peel" * self.peel,
-        ]
-        return " ".join(filter(None, words))
+        words = [self.axis]
+        if self.step != 1:
+            words.append(f"by {self.step}")
+        if self.kind != "serial":
+            words.append(self.kind)
+        if self.peel:
+            words.append("peel")
+        return " ".join(words)
 
 
 class Site(NamedTuple):
@@ -94,6 +95,19 @@ class Plan(NamedTuple):
         """Of a loop that is inside another over its axis."""
         return min(x.step for x in self.loops if x.axis == loop.axis and x.step > loop.step) // loop.step
 
+    def axis_of(self, kind: str) -> str:
+        """That of its `vector` or `matrix` loop, or nothing."""
+        return next((loop.axis for loop in self.loops if loop.kind == kind), "")
+
+    def renamed(self, names: Mapping[str, str]) -> Plan:
+        return self._replace(
+            stage=names[self.stage], site=self.site and self.site._replace(stage=names[self.site.stage])
+        )
+
+    def tile_loops(self, spatial: Container[str]) -> int:
+        """How many loops there are down to the last rolled one over a spatial axis. Those inside it reduce a block."""
+        return max((n + 1 for n, loop in enumerate(self.loops) if loop.rolled and loop.axis in spatial), default=0)
+
     def depth(self, site: Site) -> int:
         """How many of this stage's loops enclose a site in it."""
         if site.axis is None:
@@ -117,7 +131,7 @@ def plan_lines(plans: Sequence[Plan]) -> list[str]:
     for plan in plans:
         parts = [f"at {plan.site}" if plan.site else "" if plan is plans[0] else "in registers"]
         parts += [f"loops {_listed(plan.loops)}" if plan.loops or plan is plans[0] else ""]
-        parts += [f"layout {_listed(plan.layout)}" if plan.layout else "", "from images" * plan.images]
+        parts += [f"layout {_listed(plan.layout)}" if plan.layout else "", "from images" if plan.images else ""]
         lines.append(f"{plan.stage}: {', '.join(filter(None, parts))}")
     return lines
 

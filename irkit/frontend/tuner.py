@@ -1,15 +1,13 @@
-"""Searches the scheduler's knobs by running the candidates.
+"""Times the scheduler's candidates, one kernel at a time, in the order in which the cost model ranks them.
 
-Each kernel is tuned alone, one knob at a time, trying the cost model's runners-up before its outsiders. A candidate
-counts only if it gives the results of the default schedule.
+A candidate counts only if it gives the results of the default schedule.
 """
 
 from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -17,13 +15,13 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
+from irkit.analysis.outline import outline
 from irkit.backends.program import Program
 from irkit.core.builder import Builder
 from irkit.dialects import kern
 from irkit.dialects.schedule import Schedule
 from irkit.frontend.checking import first_difference, seeded_inputs
-from irkit.passes.schedule import schedule_for
-from irkit.passes.schedule.knobs import Knobs
+from irkit.passes.schedule import alternatives
 from irkit.passes.set_target import target_of
 
 Finish = Callable[[ModuleOp], Program]
@@ -57,37 +55,27 @@ def _seconds(programs: Sequence[Program], inputs: Sequence[np.ndarray]) -> list[
 
 class KernelSearch:
     def __init__(self, kernel: kern.Kernel, module: ModuleOp, finish: Finish) -> None:
-        self.kernel, self.module, self.finish, self.knobs = kernel, module, finish, Knobs()
-        kernel.schedule = self.schedule(self.knobs)
-        self.best, self.tried = finish(_alone(kernel, kernel.schedule, module)), {kernel.schedule}
+        self.kernel, self.module, self.finish = kernel, module, finish
+        self.candidates = (Schedule(x.schedule) for x in alternatives(outline(kernel), target_of(module)))
+        kernel.schedule = next(self.candidates)
+        self.best, self.tried = finish(_alone(kernel, kernel.schedule, module)), 1
         self.inputs = self.best.checked(seeded_inputs(self.best.signature))
         self.expected = self.best.run(self.inputs)
         [self.seconds] = _seconds([self.best], self.inputs)
-        self.spent, self.candidates = 0.0, self.neighbours()
-
-    def schedule(self, knobs: Knobs) -> Schedule:
-        return schedule_for(self.kernel, target_of(self.module), knobs)
-
-    def neighbours(self) -> Iterator[Knobs]:
-        """Each differs from the best so far in one knob."""
-        for rank in count(1):
-            names = [name for name, options in self.knobs.options.items() if options > rank]
-            if not names:
-                return
-            yield from (Knobs(self.knobs.ranks | {name: rank}) for name in names)
+        self.spent = 0.0
 
     def try_next(self) -> bool:
         """Returns whether there was one."""
-        start, knobs = time.perf_counter(), next(self.candidates, None)
-        if knobs and (schedule := self.schedule(knobs)) not in self.tried:
-            self.tried.add(schedule)
+        start, schedule = time.perf_counter(), next(self.candidates, None)
+        if schedule:
+            self.tried += 1
             program = self.finish(_alone(self.kernel, schedule, self.module))
             agrees = first_difference(program.run(self.inputs), self.expected) is None
             trials = (_seconds([program, self.best], self.inputs) for _ in range(2))
             if agrees and all(new < old * SIGNIFICANT for new, old in trials):
-                self.best, self.knobs, self.kernel.schedule = program, knobs, schedule
+                self.best, self.kernel.schedule = program, schedule
         self.spent += time.perf_counter() - start
-        return knobs is not None
+        return schedule is not None
 
 
 def tune(module: ModuleOp, finish: Finish, seconds: float) -> None:
@@ -97,7 +85,7 @@ def tune(module: ModuleOp, finish: Finish, seconds: float) -> None:
         searches = [KernelSearch(kernel, module, finish) for kernel in kernels]
         while searches and (elapsed := time.perf_counter() - start) < seconds:
             search = min(searches, key=lambda search: search.spent / search.seconds)
-            bar.set_postfix_str(f"@{search.kernel.sym_name.data}, schedule {len(search.tried)}", refresh=False)
+            bar.set_postfix_str(f"@{search.kernel.sym_name.data}, schedule {search.tried}", refresh=False)
             bar.update(elapsed - bar.n)
             if not search.try_next():
                 searches.remove(search)

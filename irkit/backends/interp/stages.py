@@ -11,14 +11,11 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from irkit.backends.interp.tensors import UFUNCS, Array, combine, meaning
-from irkit.core.index import Index
 from irkit.dialects import kern
 from irkit.dialects.types import dtype_of, shape_of
 
 CHUNK = 1 << 20
 """How many points of a stage's grid are evaluated at a time."""
-
-_ATOMS: dict[str, Any] = {"floordiv": np.floor_divide, "mod": np.mod, "min": np.minimum, "max": np.maximum}
 
 
 def run_kernel(kernel: kern.Kernel, args: Sequence[Array]) -> list[Array]:
@@ -63,14 +60,6 @@ def _fold(stage: kern.Stage, box: Sequence[range], tensors: Mapping[SSAValue, Ar
     return totals
 
 
-def _index(index: Index, variables: Mapping[str, Any]) -> Any:
-    total: Any = np.int64(index.const)
-    for atom, weight in index.terms:
-        value = _ATOMS[atom.kind](*(_index(x, variables) for x in atom.args)) if atom.args else variables[atom.text]
-        total = total + value * weight
-    return total
-
-
 def _inside(indices: Sequence[Array], shape: Sequence[int]) -> Any:
     inside: Any = np.True_
     for index, extent in zip(indices, shape):
@@ -88,7 +77,7 @@ def _body(
             values[op.results[0]] = meaning(op, *(values[operand] for operand in op.operands))
             continue
         variables = axes | {name: values[value].astype("i8") for name, value in op.dynamic.items()}
-        indices = [_index(index, variables) for index in op.indices.data]
+        indices = [index.evaluate(variables) for index in op.indices.data]
         if isinstance(op, kern.Inside):
             result = _inside(indices, op.shape.data)
         elif isinstance(op, kern.Read) and op.padded:

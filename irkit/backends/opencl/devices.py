@@ -73,7 +73,7 @@ def describe(device: Any) -> Machine:
         "images": device.image_support,
     }
     if is_cpu(device):
-        machine = host()
+        machine = host()._replace(longest_vector=1)
         if device.native_vector_width_float * 32 < machine.vector_bits:  # the driver leaves out the wider registers
             machine = machine._replace(vector_bits=max(128, device.native_vector_width_float * 32), registers=16)
     else:

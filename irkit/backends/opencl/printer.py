@@ -12,7 +12,7 @@ from textwrap import wrap
 import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
-from irkit.analysis.cost import recorded_work
+from irkit.analysis.flops import recorded_work
 from irkit.backends.opencl.syntax import ATOM, PREFIX, SUM, Text, choice, identifier, literal, operation, type_name
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import IrkitError

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from irkit.analysis.cost import recorded_work
 from irkit.analysis.entry import signature_of
+from irkit.analysis.flops import recorded_work
 from irkit.backends.arrays import Results
 from irkit.backends.host import Host, program_in
 from irkit.backends.opencl.devices import choose_device

@@ -70,7 +70,7 @@ def reduce_precision(x: Array, *, exponent_bits: int, mantissa_bits: int) -> Arr
         own_bias, bias, field = 2 ** (own_exponent - 1) - 1, 2 ** (exponent_bits - 1) - 1, bits >> own_mantissa
         infinity = (2**own_exponent - 1) << own_mantissa
         bits = np.where(field <= own_bias - bias, 0, np.where(field > own_bias + bias, infinity, bits))
-    return np.where(x != x, x, np.copysign(bits.view(x.dtype), x))
+    return np.where(x != x, x if mantissa_bits else np.inf, np.copysign(bits.view(x.dtype), x))
 
 
 def regrouped(x: Array, dtype: Any) -> Array:

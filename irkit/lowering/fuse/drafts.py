@@ -1,4 +1,4 @@
-"""Kernels under construction.
+"""Stages under construction.
 
 Fusion works from consumers to producers. A stage's formula starts as reads of `tn` values, and each read is later
 forwarded to the producer's own formula, pointed at another stage, or left to become a kernel argument.
@@ -7,7 +7,7 @@ forwarded to the producer's own formula, pointed at another stage, or left to be
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from math import prod
 from typing import Any
@@ -17,7 +17,7 @@ from xdsl.ir import Operation, SSAValue
 
 from irkit.core.index import ZERO, Index, maximum, minimum, var
 from irkit.dialects.scalar import literal_of
-from irkit.dialects.types import BOOL, I64, U64, DType, Shape, dtype_of, info, shape_of, size_of
+from irkit.dialects.types import BOOL, I64, U64, DType, dtype_of, shape_of, size_of
 
 Indices = tuple[Index, ...]
 
@@ -45,8 +45,6 @@ class Node:
 @dataclass(eq=False, kw_only=True)
 class Read(Node):
     value: SSAValue
-    shape: Shape
-    """What the indices index: the value, until a stage drops its unit axes or axes are joined."""
     reader: StageDraft
     source: StageDraft | None = None
     """The stage that computes the value, in which `data` says which result it is. None for a kernel argument."""
@@ -60,16 +58,6 @@ class Read(Node):
         return max(times, unused) if unused > 1 else times
 
 
-@dataclass(eq=False)
-class KernelDraft:
-    position: int
-    """Where in its block the kernel runs."""
-    anchor: Operation
-    stages: list[StageDraft] = field(default_factory=list)
-    """Consumers first, so the root leads."""
-    results: list[SSAValue] = field(default_factory=list)
-
-
 def _names(letters: str) -> Iterator[str]:
     yield from letters
     yield from (f"{letters[0]}{n}" for n in count(1))
@@ -80,43 +68,38 @@ class StageDraft:
 
     def __init__(
         self,
-        kernel: KernelDraft,
         label: str,
         shape: Sequence[int],
         origin: Operation,
         pending: dict[SSAValue, list[Read]],
+        like: Indices = (),
     ) -> None:
-        self.kernel, self.label, self.shape, self.origin, self.pending = kernel, label, tuple(shape), origin, pending
+        """Where a reader's indices, `like`, have one of its own axes, the name carries over."""
+        self.label, self.origin, self.pending = label, origin, pending
         self.location: LocationAttr = origin.location
         """Of the op whose formula is being written."""
         self.spatial: dict[str, int] = {}
         self.reduced: dict[str, int] = {}
-        self.anchors: dict[str, str] = {}
-        """For each axis that runs in step with one of the root's, which."""
-        self.is_copy = False
+        self.copy_for: StageDraft | None = None
+        """The reduction that reads it, if it is there only so that an operand can be packed."""
         self.combiner: str | None = None
         self.inits: Sequence[SSAValue] = ()
         self.results: list[Node] = []
         self.dynamic: dict[str, Node] = {}
         self.reads: dict[tuple[SSAValue, Indices], Read] = {}
         self.size = 0
-        self.indices: Indices = ()
-        kernel.stages.append(self)
-
-    @property
-    def extents(self) -> dict[str, int]:
-        return self.spatial | self.reduced
-
-    def name_axes(self, like: Indices = ()) -> None:
-        """Where a reader indexes this stage with one of its own axes, the name carries over."""
-        taken = [x.atom.text if x.atom and x.atom.text.isalnum() else None for x in like] or [None] * len(self.shape)
+        taken = [x.atom.text if x.atom and x.atom.text.isalnum() else None for x in like] or [None] * len(shape)
         fresh = (name for name in _names("ijlmnopq") if name not in taken)
         self.indices = tuple(
             self._axis(self.spatial, name if name and taken.index(name) == n else next(fresh), extent)
             if extent != 1
             else ZERO
-            for n, (name, extent) in enumerate(zip(taken, self.shape))
+            for n, (name, extent) in enumerate(zip(taken, shape))
         )
+
+    @property
+    def extents(self) -> dict[str, int]:
+        return self.spatial | self.reduced
 
     def reduce_axis(self, extent: int) -> Index:
         name = next(name for name in _names("krstuv") if name not in self.extents)
@@ -141,8 +124,7 @@ class StageDraft:
             return self.constant(0 if literal is None else literal, dtype_of(value))
         key = (value, tuple(indices))
         if key not in self.reads:
-            dtype, shape, _ = info(value.type)
-            self.reads[key] = Read("read", dtype, self.location, indices=key[1], value=value, shape=shape, reader=self)
+            self.reads[key] = Read("read", dtype_of(value), self.location, indices=key[1], value=value, reader=self)
             self.pending.setdefault(value, []).append(self.reads[key])
         return self.reads[key]
 

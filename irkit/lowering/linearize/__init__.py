@@ -22,12 +22,13 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.passes import ModulePass
 
-from irkit.analysis.cost import flops, traffic
+from irkit.analysis.flops import flops, traffic
 from irkit.analysis.levels import require_done
 from irkit.core.builder import Builder, erase
 from irkit.core.ops import Ints
 from irkit.dialects import kern, uop
-from irkit.dialects.irkit import machine_in
+from irkit.lowering.linearize.fallback import has_matrices
+from irkit.lowering.linearize.matrices import UnsuitableMatrix
 from irkit.lowering.linearize.nests import Linearizer
 
 
@@ -45,7 +46,9 @@ class Linearize(ModulePass):
         require_done(op, ["stablehlo-to-tn", "fuse", "schedule"])
         for kernel in list(op.ops):
             if isinstance(kernel, kern.Kernel):
-                linearizer = Linearizer(kernel, matrices=bool((machine := machine_in(op)) and machine.has("wmma")))
+                linearizer = Linearizer(kernel)
+                if linearizer.factors and not has_matrices(op):
+                    raise UnsuitableMatrix.of(next(iter(linearizer.factors)))
                 sizes = {"groups": linearizer.launch.groups, "local": [linearizer.launch.size]}
                 b = Builder.before(kernel)
                 lowered = b.create(uop.Kernel, (), (), [linearizer.run()], sym_name=kernel.sym_name, **sizes)

@@ -30,8 +30,6 @@ class Formulas:
         self.storage: dict[SSAValue, Storage] = {}
         """Where each tensor is. A stage that is not here is in registers, and `compute` gives its results."""
         self.compute = compute
-        self.may_skip = True
-        """Whether a reduction that nothing uses may be left out. Not where work-items must all reach its barriers."""
 
     def evaluate(
         self,
@@ -97,18 +95,20 @@ class Formulas:
 
     def _prepare_transposed(self, op: kern.Read, points: Sequence[Point]) -> None:
         width = self.memory.width(*(coord.at for coord in points[0].values()))
-        if op.padded or not 1 < width <= len(points):
+        if op.padded or width == 1 or len(points) == 1:
             return
         linear = self.memory.along_lanes(self._address(op, self._coords(op, points[0], {})))
         if linear and abs(linear[1]) > 1:
-            places = [self._coords(op, point, {}) for point in points]
-            unguarded = [self._address(op, coords) for coords in places if not any(guards for _, guards in coords)]
+            each = [self._coords(op, point, {}) for point in points]
+            places = {
+                self._address(op, coords): doubtful(*(x for _, guards in coords for x in guards)) for coords in each
+            }
             self.b.location = op.location
-            self.memory.load_transposed(self.storage[op.source].buffer, unguarded)
+            self.memory.load_transposed(self.storage[op.source].buffer, places)
 
     def _wanted(self, op: kern.Read, points: Sequence[Point]) -> SSAValue | None:
-        """Whether a select lets the value through at any of these points. None if that is not worth asking."""
-        if not self.may_skip or not (mask := masking_select(op)):
+        """Whether a select lets the value through at any of these points. None unless the read is marked."""
+        if kern.SKIPPABLE not in op.attributes or not (mask := masking_select(op)):
             return None
         b, chosen = self.b, []
         for point in points:

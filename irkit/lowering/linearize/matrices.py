@@ -1,7 +1,7 @@
 """A `matrix` loop as `uop.wave_product`: 32 work-items multiply 16 × 16 matrices together.
 
 Each work-item must own runs of eight rows in one column, with sixteen neighbours in the same rows, and the next sixteen
-in the same columns. Where that is not so, the loop is only unrolled.
+in the same columns. Where that is not so, `unroll-matrices` must first make it a plain unrolled loop.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from xdsl.ir import Block, SSAValue
 
 from irkit.analysis.products import half_factors
+from irkit.core.diagnostics import IrkitError
 from irkit.core.index import Index, var
 from irkit.dialects import kern, uop
 from irkit.dialects.types import F32, size_of, vector
@@ -20,6 +21,17 @@ from irkit.lowering.linearize.formulas import Formulas
 from irkit.lowering.linearize.points import Point, Spans, doubtful, lane
 
 Place = dict[str, Index]
+
+
+class UnsuitableMatrix(IrkitError):
+    stage: kern.Stage
+
+    @classmethod
+    def of(cls, stage: kern.Stage) -> UnsuitableMatrix:
+        message = f"the matrix loop of '{stage.label.data}' cannot be a matrix instruction; run 'unroll-matrices' first"
+        error = cls.at(stage, message)
+        error.stage = stage
+        return error
 
 
 class Run(NamedTuple):
@@ -64,18 +76,20 @@ class MatrixProduct(NamedTuple):
     runs: list[Run]
 
     @staticmethod
-    def find(formulas: Formulas, stage: kern.Stage, axis: str, points: Sequence[Point], item: Index) -> Any:
-        """None if the wave cannot do these points together."""
-        if not (reads := half_factors(stage)) or (item.hi + 1) % WAVE:
-            return None
-        names = {name for point in points for coord in point.values() for name in coord.at.variables}
-        if all(
-            isinstance(formulas.memory.variables[x].owner, uop.LaunchId | Block) for x in names
-        ):  # not lanes or data
+    def find(formulas: Formulas, stage: kern.Stage, axis: str, points: Sequence[Point], item: Index) -> MatrixProduct:
+        reads, names = (
+            half_factors(stage),
+            {x for point in points for coord in point.values() for x in coord.at.variables},
+        )
+        from_loops = all(isinstance(formulas.memory.variables[x].owner, uop.LaunchId | Block) for x in names)
+        if from_loops and (item.hi + 1) % WAVE == 0:
             for factors in (reads, reads[::-1]):
                 if runs := _deal(factors[0], factors[1], points, item):
                     return MatrixProduct(formulas, axis, factors, runs)
-        return None
+        raise UnsuitableMatrix.of(stage)
+
+    def fresh(self, initial: Sequence[SSAValue]) -> list[SSAValue]:
+        return [self.formulas.b.splat(initial[0], MATRIX_ROWS)] * len(self.runs)
 
     def _factor(self, read: kern.Read, place: Place, spans: Spans) -> SSAValue:
         """A row or a column that lies outside the stage may be anything, since it reaches only such results."""

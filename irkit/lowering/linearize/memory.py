@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import SSAValue
 
+from irkit.analysis.cost.arithmetic import LONGEST_SHUFFLED_STRIDE
 from irkit.analysis.tiles import Tile
 from irkit.core.index import ZERO, Index, constant, flatten, maximum, minimum, var
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.schedule import Loop
 from irkit.dialects.types import BOOL, I32, INDEX, DType, dtype_of, lanes_of, size_of
 from irkit.dialects.uop_builder import UopBuilder
-from irkit.lowering.linearize.points import lane
+from irkit.lowering.linearize.points import bounds_guards, lane
 
-LONGEST_SHUFFLED_STRIDE = 4
+NARROWEST_GUARDED = 8
+"""A narrower vector that needs guards is gathered, which is no dearer than guarding loads and shuffling them."""
 
 
 class Layout(NamedTuple):
@@ -32,7 +35,7 @@ class Layout(NamedTuple):
         return Layout([ZERO] * len(shape), [(axis, 1, extent) for axis, extent in enumerate(shape)])
 
     @staticmethod
-    def of_tile(tile: Tile, order: Sequence[Loop], lane_axis: str | None, width: int) -> Layout:
+    def of_tile(tile: Tile, order: Sequence[Loop], lane_axis: str, width: int) -> Layout:
         """Rows are padded to whole vectors if that is how they are written."""
         axes, left = list(tile), {axis: extent for axis, (_, extent) in tile.items()}
         dimensions = []
@@ -130,7 +133,7 @@ class Memory:
         """Where a guard fails the value does not matter, so guards are needed only if memory might not be there."""
         b = self.b
         guards = [*zero_unless, *(() if address.within(0, size_of(buffer) - 1) else guards)]
-        if not guards and (turned := b.known.get((buffer, address))):
+        if not zero_unless and (turned := b.known.get((buffer, address))):
             return turned
         width, (base, stride) = self.width(address, *guards), self.along_lanes(address) or (address, None)
         if width == 1 or stride == 1:
@@ -140,10 +143,14 @@ class Memory:
             mask = self.condition([guard.substitute(backwards) for guard in guards])
             loaded = b.load(buffer, self.value(base - (width - 1)), width, mask)
             return b.shuffle(loaded, loaded, range(width)[::-1])
-        if not guards and (pattern := self.lane_pattern(address)):
+        if (not guards or width >= NARROWEST_GUARDED) and (pattern := self.lane_pattern(address)):
             base, offsets = pattern
             if 0 < max(offsets) < min(width, LONGEST_SHUFFLED_STRIDE) * width:
-                return self._load_shuffled(buffer, base, offsets)
+                found, inside = (
+                    self._load_shuffled(buffer, base, offsets, guarded=bool(guards)),
+                    self.condition(zero_unless),
+                )
+                return b.apply("select", inside, found, 0) if inside else found
         return b.load(buffer, b.splat(self.value(address), width), width, self.condition(guards))
 
     def lane_pattern(self, address: Index) -> tuple[Index, list[int]] | None:
@@ -155,12 +162,15 @@ class Memory:
         offsets = [varying.substitute({name: constant(n)}).const for n in range(width)]
         return address - varying + min(offsets), [offset - min(offsets) for offset in offsets]
 
-    def _load_shuffled(self, buffer: SSAValue, base: Index, wanted: Sequence[int]) -> SSAValue:
-        """Load the vectors that the elements lie in, going no further than the last element, and pick them out."""
+    def _load_shuffled(self, buffer: SSAValue, base: Index, wanted: Sequence[int], *, guarded: bool) -> SSAValue:
+        """Load the vectors that the elements lie in, going no further than the last element, and pick them out. Where
+        some of the elements may not exist, the loads stay inside the buffer."""
         b, width, span = self.b, len(wanted), max(wanted) + 1
         size, result = min(width, 1 << span.bit_length() - 1), None
         for start in (min(start, span - size) for start in range(0, span, size)):
-            part = b.load(buffer, self.value(base + start), size)
+            self.use_lanes(size)
+            inside = bounds_guards([base + start + lane(size)], [size_of(buffer)]) if guarded else ()
+            part = b.load(buffer, self.value(base + start), size, self.condition(inside))
             part = b.shuffle(part, part, [min(max(x - start, 0), size - 1) for x in wanted])
             result = (
                 b.shuffle(result, part, [n + width * (x >= start) for n, x in enumerate(wanted)]) if result else part
@@ -168,21 +178,42 @@ class Memory:
         assert result
         return result
 
-    def load_transposed(self, buffer: SSAValue, addresses: Sequence[Index]) -> None:
-        """Where neighbouring strided vectors make a square, load its rows and turn it, for `load` to find."""
-        b, width, wanted = self.b, self.width(*addresses), set(addresses)
-        for address in sorted(addresses, key=lambda address: address.const):
-            square, linear = [address + n for n in range(width)], self.along_lanes(address)
-            if not linear or linear[1] in (-1, 0, 1) or not wanted.issuperset(square):
+    def load_transposed(self, buffer: SSAValue, places: Mapping[Index, Sequence[Index]]) -> None:
+        """Where strided vectors are neighbours, load the rows of their rectangle and turn it, for `load` to find.
+        `places` has the guards of each address."""
+        b, width, wanted = self.b, self.width(*places), dict(places)
+        for address in sorted(places, key=lambda address: address.const):
+            linear, guards = self.along_lanes(address), places[address]
+            run = list(takewhile(lambda x: wanted.get(x) == guards, (address + n for n in range(width))))  # noqa: B023
+            if not linear or linear[1] in (-1, 0, 1) or len(run) < 2 or len(run) > size_of(buffer):
                 continue
-            wanted.difference_update(square)
-            rows = [b.load(buffer, self.value(linear[0] + n * linear[1]), width) for n in range(width)]
-            b.known.update(zip([(buffer, column) for column in square], swap_bits(b, rows)))
+            if (guards or len(run) < width) and (
+                width < NARROWEST_GUARDED or abs(linear[1]) <= LONGEST_SHUFFLED_STRIDE
+            ):
+                continue
+            size = 1 << (len(run) - 1).bit_length()
+            mask = b.constant(np.arange(size) < len(run), BOOL, size) if len(run) < size else None
+            starts = [linear[0] + n * linear[1] for n in range(width)]
+            if guards:  # what is loaded for a lane that does not count may come from anywhere
+                starts = [minimum(maximum(start, 0), size_of(buffer) - len(run)) for start in starts]
+            rows = [b.load(buffer, self.value(start), size, mask) for start in starts]
+            b.known.update(zip([(buffer, column) for column in run], swap_bits(b, _end_to_end(b, rows))))
+            for column in run:
+                del wanted[column]
 
     def store(self, value: SSAValue, buffer: SSAValue, address: Index, guards: Sequence[Index]) -> None:
         b, width, (base, stride) = self.b, self.width(address, *guards), self.along_lanes(address) or (address, None)
         index = self.value(base) if width == 1 or stride == 1 else b.splat(self.value(address), width)
         b.store(b.splat(b.cast(value, dtype_of(buffer)), width), buffer, index, self.condition(guards))
+
+
+def _end_to_end(b: UopBuilder, rows: list[SSAValue]) -> list[SSAValue]:
+    """Short rows as squares side by side: as many vectors as a row has lanes."""
+    side = lanes_of(rows[0])
+    while len(rows) > side:
+        firsts = [n for n in range(len(rows)) if not n & side]
+        rows = [b.shuffle(rows[n], rows[n + side], range(2 * lanes_of(rows[n]))) for n in firsts]
+    return rows
 
 
 def swap_bits(b: UopBuilder, vectors: Sequence[SSAValue], lowest: int = 1) -> list[SSAValue]:

@@ -51,7 +51,7 @@ def _remainders(index: Index, step: int) -> set[int]:
 def last_step(size: Index, step: int) -> Index:
     """The size of a partial step, where there is one. Often only the end of the axis has one, and it is a constant."""
     partial = _remainders(size, step) - {0} if step <= LONGEST_ANALYSED else ()
-    return constant(*partial) if len(partial) == 1 else size % step
+    return constant(*partial) if len(partial) == 1 else minimum(size % step, max(partial, default=step))
 
 
 def full_spans(axes: dict[str, int]) -> Spans:

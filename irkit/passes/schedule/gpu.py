@@ -1,252 +1,246 @@
-"""Schedules a kernel for a GPU.
+"""Schedules a kernel for a GPU. A style gives one schedule, in four steps, and the cost model compares the styles.
 
-1. A stage goes to registers if that repeats no work. A long reduction goes to local memory, for a group to share.
-2. The root is cut into groups along the axes that all stages in local memory share, as coarsely as those stages would
-   like and as finely as local memory demands.
-3. Each nest deals out the work-items by one of the templates in `items.py`.
-4. A contraction's operands pass through what is left of local memory, a slice of the reduced axis at a time.
+1. `_placed`: a stage goes to registers if that repeats no work, and a long reduction to local memory, for a group.
+2. `_in_groups`: the root is cut along the axes that all stages in local memory share, as finely as that memory demands.
+3. `_dealt`: each nest deals out the work-items by one of the templates in `items.py`.
+4. `_staged`: a contraction's operands pass through what is left of local memory, a slice of the reduction at a time.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import prod
+from typing import NamedTuple
 
-from irkit.analysis.cost import arithmetic, repeats
+from irkit.analysis.cost import Estimate
+from irkit.analysis.cost.arithmetic import Cut
+from irkit.analysis.cost.nests import Nest, Term, nest_of, variable
+from irkit.analysis.outline import Outline, Stage
 from irkit.analysis.tiles import Tile, needed_tiles, stepped, whole
 from irkit.core.machine import Machine
-from irkit.dialects import kern
 from irkit.dialects.schedule import Loop, Plan, Site, in_nesting_order
-from irkit.dialects.types import dtype_of, size_of
 from irkit.dialects.uop import MATRIX_SIDE
-from irkit.passes.schedule.items import SEGMENT, Share, Shares, Sharing, contracts, power_of_two_within, streamed_axis
-from irkit.passes.schedule.knobs import Knobs
-from irkit.passes.schedule.nest import Access, Nest, variable
-from irkit.passes.schedule.registers import LONGEST_CHAIN, ceil_div, lane_dimension
+from irkit.passes.schedule.items import SEGMENT, Shares, Sharing, Style, power_of_two_within, streamed_axis
+from irkit.passes.schedule.loops import blocked, contiguous_along, inner_loops
+from irkit.passes.schedule.registers import read_once
 
 SLICES = (16, 8, 4)
 """Of a contraction's reduced axis, best first."""
 MOST_UNROLLED = 16
 MOST_RECOMPUTED = 4
 """Times that an element may be computed to save local memory."""
-WIDEST_RECOMPUTED = 64
-"""An operand that holds reductions itself is staged only for a contraction whose columns fit in one group."""
+OTHER_STYLES = (
+    *(Style(group_size=n) for n in (128, 64)),
+    *(Style(lanes=n) for n in (2, 1)),
+    *(Style(rows=n) for n in (8, 4, 2, 1)),
+    *(Style(turns=n) for n in (1, 2, 8)),
+    *(Style(cooperate=True), Style(cooperate=False), Style(staged=False), Style(matrices=False)),
+)
 
 
-def _bytes(stage: kern.Stage, tile: Tile) -> int:
-    return prod(extent for _, extent in tile.values()) * sum(dtype_of(x).bytes for x in stage.results)
-
-
-def _extents(tile: Tile) -> dict[str, int]:
-    return {axis: extent for axis, (_, extent) in tile.items()}
-
-
-class GpuScheduler:
-    def __init__(self, kernel: kern.Kernel, machine: Machine, knobs: Knobs) -> None:
-        size = knobs.pick("group size", [n for n in (256, 128, 64, machine.group_size) if n <= machine.group_size])
-        self.machine, self.knobs = machine._replace(group_size=power_of_two_within(size)), knobs
-        self.stages, self.root = list(kernel.stages.values()), kernel.root
-        self.reads: dict[object, list[kern.Read]] = {}
-        for stage in self.stages:
-            for read in stage.reads():
-                self.reads.setdefault(read.source.owner, []).append(read)
-        self.in_registers: set[kern.Stage] = set()
-        self.operands: dict[kern.Stage, kern.Stage] = {}
-        """The stages that a contraction may have computed a slice at a time, each with that contraction."""
-        self.evaluations = {self.root: 1}
-        """How often each element would be computed in registers."""
-        self.nested: set[kern.Stage] = set()
-        """The stages that would be computed inside the loop of a reduction."""
-        self.cooperative: set[kern.Stage] = set()
-        self.matrices: set[kern.Stage] = set()
-        self.room = machine.local_bytes
-        self.shares: dict[kern.Stage, Shares] = {}
-        self.slices: dict[kern.Stage, int] = {}
-        self.sites: dict[kern.Stage, Site] = {}
-        self.contiguous: dict[kern.Stage, str] = {}
-
-    # Where each stage goes.
-
-    def place(self, stage: kern.Stage) -> None:
-        reads = list({(read.stage, read.indices): read for read in self.reads[stage]}.values())
-        inlined = [read.stage in self.in_registers for read in reads]
-        times = sum(repeats(x) * (self.evaluations[x.stage] if inner else 1) for x, inner in zip(reads, inlined))
-        self.evaluations[stage], reader = times, reads[0].stage
-        is_operand = len(reads) == 1 and not stage.over and contracts(reader) and not reads[0].dynamic
-        if is_operand and reader not in self.nested and (times <= WIDEST_RECOMPUTED or not self.reduces(stage)):
-            self.operands[stage] = reader
-        elif times <= 1 or not (stage.over or arithmetic(stage)):
-            self.in_registers.add(stage)
-            if any(read.stage.over or read.stage in self.nested for read in reads):
-                self.nested.add(stage)
-
-    def reduces(self, stage: kern.Stage) -> bool:
-        """Whether a reduction that nothing else reads goes into this stage."""
-        sources = [x.source.owner for x in stage.reads() if repeats(x) <= 1 and len(self.reads[x.source.owner]) == 1]
-        return bool(stage.over) or any(isinstance(source, kern.Stage) and self.reduces(source) for source in sources)
-
-    def should_cooperate(self, stage: kern.Stage) -> bool:
-        """If one work-item for each result would leave the device idle, or would read across the grain."""
-        length, results = prod(stage.reduced.values()), size_of(stage.results[0])
-        if not stage.combiner or length < SEGMENT or stage in self.nested:
-            return False
-        nest, enough = Nest(stage, stage.spatial, self.in_registers), self.machine.threads * self.machine.group_size
-        across = streamed_axis(nest, nest.terms[0].scope, None) in nest.terms[0].own
-        wanted = results * 4 < enough if contracts(stage) else across or results < enough
-        return self.knobs.decide(f"{stage.label.data} shared", wanted)
+class Draft(NamedTuple):
+    kernel: Outline
+    machine: Machine
+    style: Style
+    in_registers: frozenset[str]
+    operands: Mapping[str, str]
+    """The stages that a contraction may have computed a slice at a time, each with that contraction."""
+    cooperative: frozenset[str]
+    steps: Mapping[str, int] = {}
+    """Of the root's thread loops."""
+    room: int = 0
+    """The bytes of local memory that are left."""
+    shares: Mapping[str, Shares] = {}
+    slices: Mapping[str, int] = {}
+    layouts: Mapping[str, int | None] = {}
+    matrices: frozenset[str] = frozenset()
 
     @property
-    def computed(self) -> list[kern.Stage]:
+    def computed(self) -> list[Stage]:
         """Those in local memory for as long as the group runs."""
-        return [x for x in self.stages[:-1] if x not in self.in_registers and x not in self.operands]
+        return [x for x in self.kernel.stages[1:] if x.name not in self.in_registers and x.name not in self.operands]
 
-    def share(self, stage: kern.Stage, extents: Mapping[str, int]) -> tuple[Nest, Shares]:
-        nest, how = Nest(stage, extents, self.in_registers), {"cooperative": stage in self.cooperative}
-        return nest, Sharing(nest, self.machine, self.knobs, in_local=stage is not self.root, **how).run()
+    def nest(self, stage: Stage) -> Nest:
+        return nest_of(self.kernel, stage.name, self.in_registers)
 
-    # The root's tile.
+    def sharing(self, stage: Stage, tile: Tile) -> Sharing:
+        extents = {axis: tile[axis].extent for axis in stage.spatial}
+        how = {"cooperative": stage.name in self.cooperative, "in_local": stage.name != self.kernel.root.name}
+        return Sharing(self.nest(stage), extents, self.machine, self.style, **how)
 
-    def tiles(self, steps: Mapping[str, int]) -> dict[kern.Stage, Tile]:
-        tile = stepped(self.root.spatial, steps)
-        return needed_tiles(self.stages, self.root, tile | whole(self.root.reduced)) | {self.root: tile}
+    def tiles(self, steps: Mapping[str, int]) -> dict[str, Tile]:
+        root = self.kernel.root
+        tile = stepped(root.spatial, steps)
+        return needed_tiles(self.kernel, root.name, tile | whole(root.reduced)) | {root.name: tile}
 
     def local_bytes(self, steps: Mapping[str, int]) -> int:
         tiles = self.tiles(steps)
-        return sum(_bytes(stage, tiles[stage]) for stage in self.computed)
+        return sum(_bytes(stage, tiles[stage.name]) for stage in self.computed)
 
-    def wished_steps(self) -> dict[str, int]:
-        """For each shared axis of the root, the longest step of the nests that matter."""
-        finest = self.tiles(dict.fromkeys(self.root.spatial, 1))
-        nests = {stage: self.share(stage, stage.spatial) for stage in (*self.computed, self.root)}
-        points = {stage: sum(term.points for term in nest.terms) for stage, (nest, _) in nests.items()}
-        steps = {}
-        for axis, extent in self.root.spatial.items():
-            walks = {x: [own for own, (origin, _) in finest[x].items() if axis in origin.variables] for x in nests}
-            if all(walks.values()):
-                step = max(nests[x][1][walks[x][0]].step for x in nests if 8 * points[x] >= max(points.values()))
-                steps[axis] = min(extent, power_of_two_within(2 * step - 1))
-        return steps
+    def cut(self, stage: Stage, axis: str) -> Cut:
+        return self.shares.get(stage.name, {}).get(variable(stage, axis), Cut())
 
-    def fitting_steps(self) -> dict[str, int]:
-        """Where the steps must shrink a lot, cheap stages leave local memory and are computed for each reader."""
-        most = self.machine.local_bytes * 3 // 4  # the rest is for trees and operands
-        while True:
-            steps = dict(wished := self.wished_steps())
-            while self.local_bytes(steps) > most and max(steps.values(), default=1) > 1:
-                axis = max(steps, key=steps.__getitem__)
-                steps[axis] = power_of_two_within(steps[axis] - 1)
-            cheap = [
-                stage
-                for stage in self.computed
-                if self.evaluations[stage] <= MOST_RECOMPUTED
-                and not Nest(stage, stage.spatial, self.in_registers).reductions
-                and 8 * _bytes(stage, self.tiles(steps)[stage]) >= self.local_bytes(steps)
-            ]
-            if not cheap or (self.local_bytes(steps) <= most and 2 * prod(steps.values()) >= prod(wished.values())):
-                return steps
-            self.in_registers.add(cheap[-1])
 
-    # Nests.
+def _bytes(stage: Stage, tile: Tile) -> int:
+    return prod(extent for _, extent in tile.values()) * stage.element_bytes
 
-    def plan_nest(self, stage: kern.Stage, tile: Tile) -> None:
-        nest, shares = self.share(stage, _extents(tile))
-        self.shares[stage] = shares
-        if stage in self.cooperative:  # each level of a tree is at most a quarter of the one before
-            totals = prod(share.step if axis in tile else share.items for axis, share in shares.items())
-            self.room -= totals * sum(dtype_of(result).wide.bytes for result in stage.results) * 4 // 3
-        turn = stepped(stage.spatial, {axis: min(shares[axis].step, extent) for axis, (_, extent) in tile.items()})
-        inner = needed_tiles(self.stages, stage, turn | whole(stage.reduced)) | {stage: turn}
-        for term in nest.reductions:
-            reads = {x.stage: x for x in term.accesses if x.stage and self.operands.get(x.stage) is term.stage}
-            if any(share.in_matrices for share in shares.values()):
-                self.matrices.add(term.stage)
-                along = variable(term.stage, [*term.stage.reduced][-1])
-                self.contiguous |= {x: y for x, access in reads.items() if (y := lane_dimension(access, along))}
-            staged = [operand for operand, access in reads.items() if self.worth_staging(operand, access, shares)]
-            if staged:
-                self.stage_operands(term.stage, inner[term.stage], staged)
 
-    def worth_staging(self, operand: kern.Stage, access: Access, shares: Shares) -> bool:
-        """If several work-items read each element, or there is work in it. It is laid out for its reader's lanes."""
-        lane_axis = next((axis for axis, share in shares.items() if share.lanes > 1), "")
-        if dimension := lane_dimension(access, lane_axis):
-            self.contiguous[operand] = dimension
-        users = prod(share.items for axis, share in shares.items() if axis not in access.address.variables)
-        return self.knobs.decide(f"{operand.label.data} staged", users > 1 or arithmetic(operand) > 0)
+def _should_cooperate(nest: Nest, machine: Machine) -> bool:
+    """If one work-item for each result would leave the device idle, or would read across the grain."""
+    stage, enough = nest.stage, machine.threads * machine.group_size
+    if stage.contracts:
+        return stage.size * 4 < enough
+    return (
+        stage.size < enough
+        or streamed_axis(nest, stage.spatial, nest.reductions[0].scope, None) in nest.reductions[0].own
+    )
 
-    def stage_operands(self, contraction: kern.Stage, tile: Tile, staged: list[kern.Stage]) -> None:
-        """With the longest slice for which there is room. If there is none, they stay in registers."""
-        steps = {axis: self.share_of(contraction, axis).step for axis in contraction.reduced}
-        axis, extent = list(contraction.reduced.items())[-1]
-        for step in [steps[axis]] if steps[axis] > 1 else [min(n, extent) for n in SLICES]:
-            tiles = needed_tiles(self.stages, contraction, tile | stepped(contraction.reduced, steps | {axis: step}))
-            size = sum(_bytes(x, tiles[x]) for x in staged) * (2 if extent % step else 1)  # a peeled loop has its own
-            if size <= self.room:
-                self.room, self.slices[contraction] = self.room - size, step
-                for operand in staged:
-                    self.sites[operand] = Site(contraction.label.data, axis, step)
-                    self.plan_nest(operand, tiles[operand])
-                return
 
-    def share_of(self, stage: kern.Stage, axis: str) -> Share:
-        return self.shares.get(stage, {}).get(axis if axis in stage.spatial else variable(stage, axis), Share())
+def _placed(kernel: Outline, machine: Machine, style: Style) -> Draft:
+    in_registers, operands, nested = set[str](), dict[str, str](), set[str]()
+    for stage in kernel.stages:
+        if stage.name not in in_registers:
+            in_registers.update(read_once(kernel, stage.name))
+        for read in (read for read in stage.reads if not read.is_argument):
+            source, alone = kernel.by_name[read.source], len(kernel.readers[read.source]) == 1
+            if alone and stage.contracts and stage.name not in nested and not source.combiner and not read.follows:
+                operands[source.name] = stage.name
+                in_registers.discard(source.name)
+            elif source.name in in_registers and (stage.combiner or stage.name in nested):
+                nested.add(source.name)
+    long = [
+        x
+        for x in kernel.stages
+        if x.combiner and not x.ordered and x.points >= SEGMENT * x.size and x.name not in nested
+    ]
+    cooperative = frozenset(
+        x.name
+        for x in long
+        if style.cooperate
+        or (style.cooperate is None and _should_cooperate(nest_of(kernel, x.name, in_registers), machine))
+    )
+    return Draft(kernel, machine, style, frozenset(in_registers - cooperative), operands, cooperative)
 
-    # Loops.
 
-    def reduction_loops(self, stage: kern.Stage) -> list[Loop]:
-        """Without those of the shares. Short axes are unrolled, and long sums are blocked to keep them accurate."""
-        light = arithmetic(stage) <= 4 and len(Nest(stage, stage.spatial, self.in_registers).reductions) == 1
-        may_unroll, longest = MOST_UNROLLED * light, LONGEST_CHAIN * (4 if contracts(stage) else 1)
-        loops, chain = list[Loop](), 1
-        for axis, extent in reversed(stage.reduced.items()):
-            step = self.share_of(stage, axis).step
-            if not loops and step == 1 and (size := self.slices.get(stage, 1)) > 1:
-                kind = "matrix" if stage in self.matrices and size == MATRIX_SIDE else "unroll" if light else "serial"
-                own = [Loop(axis, size, peel=extent % size > 0), Loop(axis, 1, kind)]
-            elif step == 1 and stage not in self.slices and extent <= may_unroll:
-                own = [Loop(axis, 1, "unroll")]
-            else:
-                own = [Loop(axis, step)]
-            may_unroll, chain = 0 if own[0].rolled else may_unroll // extent, chain * ceil_div(extent, step)
-            while stage.combiner and chain > longest and own[0].rolled and extent > 2 * own[0].step:
-                turns = min(LONGEST_CHAIN // 4, 1 << ceil_div(extent, own[0].step).bit_length() // 2)
-                own, chain = [Loop(axis, own[0].step * turns), *own], chain // turns
-            loops = own + loops
-        return loops
+def _wished_steps(draft: Draft) -> dict[str, int]:
+    """For each shared axis of the root, the longest step of the nests that matter."""
+    root = draft.kernel.root
+    finest, steps = draft.tiles(dict.fromkeys(root.spatial, 1)), {}
+    shares = {x: draft.sharing(x, whole(x.spatial)).shares for x in (*draft.computed, root)}
+    points = {stage: sum(term.points for term in draft.nest(stage).terms) for stage in shares}
+    for axis, extent in root.axes:
+        walks = {x: [own for own in x.spatial if axis in finest[x.name][own].origin.variables] for x in shares}
+        if all(walks.values()):
+            step = max(shares[x][walks[x][0]].step for x in shares if 8 * points[x] >= max(points.values()))
+            steps[axis] = min(extent, power_of_two_within(2 * step - 1))
+    return steps
 
-    def plan(self, stage: kern.Stage, threads: Mapping[str, int]) -> Plan:
-        label, reductions = stage.label.data, self.reduction_loops(stage)
-        if stage not in self.shares:
-            return Plan(label, in_nesting_order(reductions))
-        loops = [Loop(axis, step, "thread") for axis, step in threads.items()]
-        steps = {axis: self.share_of(stage, axis).step for axis in stage.spatial}
-        loops += [Loop(axis, step) for axis, step in steps.items() if threads.get(axis) != step] + reductions
-        for name, share in reversed(self.shares[stage].items()):
-            loops += share.loops(name.removeprefix(f"{label}."))
-        order = sorted(stage.spatial, key=lambda axis: axis == self.contiguous.get(stage))
-        layout = tuple(map(Loop, order)) if order != list(stage.spatial) else ()
-        site = None if stage is self.root else self.sites.get(stage, Site(self.root.label.data))
-        return Plan(label, in_nesting_order(loops), site, layout)
 
-    def give_reasons(self, steps: Mapping[str, int]) -> None:
-        reasons, groups = self.knobs.reasons, prod(ceil_div(self.root.spatial[axis], n) for axis, n in steps.items())
-        reasons["groups"] = f"{groups} groups, whose tiles take {self.local_bytes(steps):,} bytes of local memory"
-        for stage in self.stages:
-            if stage in self.cooperative:
-                reasons[stage.label.data] = f"a group shares '{stage.label.data}', as one work-item would read poorly"
-            elif stage in self.sites and stage in self.operands:
-                reasons[stage.label.data] = f"'{stage.label.data}' passes through local memory, as it is read often"
+def _in_groups(draft: Draft) -> Draft:
+    """Where the steps must shrink a lot, a cheap stage leaves local memory and is computed for each reader."""
+    most = draft.machine.local_bytes * 3 // 4  # the rest is for trees and operands
+    steps = dict(wished := _wished_steps(draft))
+    while (size := draft.local_bytes(steps)) > most and max(steps.values(), default=1) > 1:
+        axis = max(steps, key=steps.__getitem__)
+        steps[axis] = power_of_two_within(steps[axis] - 1)
+    if size > most or 2 * prod(steps.values()) < prod(wished.values()):
+        for stage in draft.computed:
+            evaluations = sum(reader.repeats(read) for reader, read in draft.kernel.readers[stage.name])
+            large = 8 * _bytes(stage, draft.tiles(steps)[stage.name]) >= size
+            if large and evaluations <= MOST_RECOMPUTED and not draft.nest(stage).reductions:
+                return _in_groups(draft._replace(in_registers=draft.in_registers | {stage.name}))
+    return draft._replace(steps=steps, room=draft.machine.local_bytes - size)
 
-    def plans(self) -> list[Plan]:
-        for stage in reversed(self.stages[:-1]):
-            self.place(stage)
-        self.cooperative = {stage for stage in self.stages if self.should_cooperate(stage)}
-        self.in_registers -= self.cooperative
-        steps = self.fitting_steps()
-        self.room -= self.local_bytes(steps)
-        tiles = self.tiles(steps)
-        for stage in (self.root, *reversed(self.computed)):
-            self.plan_nest(stage, tiles[stage])
-        threads = {axis: step for axis, step in steps.items() if step < self.root.spatial[axis]}
-        self.give_reasons(steps)
-        return [self.plan(stage, threads if stage is self.root else {}) for stage in reversed(self.stages)]
+
+def _dealt(draft: Draft, stage: Stage, tile: Tile) -> Draft:
+    sharing = draft.sharing(stage, tile)
+    shares, room = sharing.shares, draft.room
+    if stage.name in draft.cooperative:  # each level of a tree is at most a quarter of the one before
+        totals = prod(cut.step if axis in tile else cut.items for axis, cut in shares.items())
+        room -= totals * sum(dtype.wide.bytes for dtype in stage.results) * 4 // 3
+    draft = draft._replace(shares={**draft.shares, stage.name: shares}, room=room)
+    turn = stepped(stage.spatial, {axis: min(shares[axis].step, extent) for axis, (_, extent) in tile.items()})
+    inner = needed_tiles(draft.kernel, stage.name, turn | whole(stage.reduced)) | {stage.name: turn}
+    for term in sharing.nest.reductions:
+        draft = _staged(draft, term, inner[term.stage.name], sharing)
+    return draft
+
+
+def _staged(draft: Draft, term: Term, tile: Tile, sharing: Sharing) -> Draft:
+    """The operands that several work-items read, or that have work in them, with the longest slice for which there is
+    room. Each is laid out for its reader's lanes. The others are computed where they are read."""
+    contraction, kernel, shares = term.stage, draft.kernel, sharing.shares
+    lane = next((axis for axis, cut in shares.items() if cut.width > 1), "")
+    if sharing.in_matrices:
+        draft, lane = draft._replace(matrices=draft.matrices | {contraction.name}), [*term.own][-1]
+    staged = {
+        kernel.by_name[x.source]: x.dimension(lane)
+        for x in term.accesses
+        if draft.operands.get(x.source) == contraction.name and draft.style.staged
+        if kernel.by_name[x.source].ops or any(cut.items > 1 for axis, cut in shares.items() if axis not in x.variables)
+    }
+    if not staged:
+        return draft
+    steps = {axis: draft.cut(contraction, axis).step for axis in contraction.reduced}
+    axis, extent = contraction.over[-1]
+    for step in [steps[axis]] if steps[axis] > 1 else [min(n, extent) for n in SLICES]:
+        tiles = needed_tiles(kernel, contraction.name, tile | stepped(contraction.reduced, steps | {axis: step}))
+        size = sum(_bytes(x, tiles[x.name]) for x in staged) * (2 if extent % step else 1)  # a peeled loop has its own
+        if size <= draft.room:
+            layouts = {**draft.layouts, **{x.name: dimension for x, dimension in staged.items()}}
+            draft = draft._replace(
+                room=draft.room - size, slices={**draft.slices, contraction.name: step}, layouts=layouts
+            )
+            for operand in staged:
+                draft = _dealt(draft, operand, tiles[operand.name])
+            break
+    return draft
+
+
+def _reduction_loops(draft: Draft, stage: Stage) -> list[Loop]:
+    """Without those of the shares. Short axes of a light reduction are unrolled."""
+    light = stage.ops <= 4 and len(draft.nest(stage).reductions) == 1
+    may_unroll, loops, size = MOST_UNROLLED if light else 0, list[Loop](), draft.slices.get(stage.name, 0)
+    for axis, extent in reversed(stage.over):
+        step = draft.cut(stage, axis).step
+        if not loops and step == 1 and size > 1:
+            kind = "matrix" if stage.name in draft.matrices and size == MATRIX_SIDE else "unroll" if light else "serial"
+            own = [Loop(axis, size, peel=extent % size > 0), Loop(axis, 1, kind)]
+        else:
+            own = [Loop(axis, 1, "unroll") if step == 1 and not size and extent <= may_unroll else Loop(axis, step)]
+        may_unroll, loops = 0 if own[0].rolled else may_unroll // extent, own + loops
+    return blocked(stage, loops)
+
+
+def _plan(draft: Draft, stage: Stage) -> Plan:
+    name, root, reductions = stage.name, draft.kernel.root, _reduction_loops(draft, stage)
+    if name not in draft.shares:
+        return Plan(name, in_nesting_order(reductions))
+    threads = {axis: step for axis, step in draft.steps.items() if name == root.name and step < root.spatial[axis]}
+    loops = [Loop(axis, step, "thread") for axis, step in threads.items()]
+    loops += [Loop(axis, step) for axis in stage.spatial if (step := draft.cut(stage, axis).step) != threads.get(axis)]
+    loops += reductions
+    for shared, cut in reversed(draft.shares[name].items()):
+        loops += inner_loops(shared.removeprefix(f"{name}."), cut)
+    site = None if name == root.name else Site(root.name)
+    if contraction := draft.operands.get(name):
+        site = Site(contraction, draft.kernel.by_name[contraction].over[-1][0], draft.slices[contraction])
+    return Plan(name, in_nesting_order(loops), site, contiguous_along(stage, draft.layouts.get(name)))
+
+
+def _estimate(kernel: Outline, machine: Machine, style: Style) -> Estimate:
+    draft = _in_groups(_placed(kernel, machine, style))
+    tiles = draft.tiles(draft.steps)
+    for stage in (kernel.root, *draft.computed):
+        draft = _dealt(draft, stage, tiles[stage.name])
+    return Estimate(kernel, [_plan(draft, stage) for stage in kernel.stages], machine)
+
+
+def candidates(kernel: Outline, machine: Machine) -> list[Estimate]:
+    return [_estimate(kernel, machine, Style())]
+
+
+def alternatives(kernel: Outline, machine: Machine) -> Iterator[Estimate]:
+    """Those that fit in local memory."""
+    estimates = (_estimate(kernel, machine, style) for style in OTHER_STYLES)
+    return (estimate for estimate in estimates if estimate.scratch_bytes <= machine.local_bytes)

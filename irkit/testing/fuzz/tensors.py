@@ -160,6 +160,47 @@ def dot(g: Grower, x: SSAValue) -> SSAValue:
     return g.tamed(g.b.dot(x, g.shaped(shape[:: -1 if side else 1], dtype_of(x)), ([axis], [side])))
 
 
+def _matrix(g: Grower, x: SSAValue) -> SSAValue:
+    """Its elements as a batch of matrices of numbers."""
+    *outer, columns = shape_of(x)
+    x = g.b.cast(x, I32) if dtype_of(x) is BOOL else x
+    return g.b.reshape(x, [prod(outer[:-1]), *(outer[-1:] or [1]), columns])
+
+
+def _projected(g: Grower, x: SSAValue, width: int) -> tuple[SSAValue, SSAValue]:
+    """A batch of matrices times some weights, and those weights."""
+    weights = g.shaped([shape_of(x)[2], width], dtype_of(x))
+    return g.tamed(g.b.dot(x, weights, ([2], [0]))), weights
+
+
+@step
+def chained_products(g: Grower, x: SSAValue) -> SSAValue:
+    """Two layers, or the gradient of their squares by the first one's weights."""
+    b, x = g.b, _matrix(g, x)
+    hidden, _ = _projected(g, x, g.rng.choice([2, 16, 37]))
+    y, weights = _projected(g, hidden, g.rng.choice([3, 20]))
+    if g.rng.random() < 0.5:
+        return y
+    backward = g.tamed(b.apply("mul", g.tamed(b.dot(y, weights, ([2], [1]))), hidden))
+    return g.tamed(b.dot(x, backward, ([0, 1], [0, 1])))
+
+
+@step
+def attention(g: Grower, x: SSAValue) -> SSAValue:
+    """With separate projections, or its gradient by the queries. The row's greatest score stands in for a softmax."""
+    b, x, width, batch = g.b, _matrix(g, x), g.rng.choice([4, 17]), ([0], [0])
+    if shape_of(x)[1] * size_of(x) > 1 << 18:
+        return x
+    q, k, v = (_projected(g, x, width)[0] for _ in range(3))
+    scores = g.tamed(b.dot(q, k, ([2], [2]), batch))
+    weights = g.tamed(b.apply("sub", scores, b.broadcast(b.reduce("max", scores, [2]), shape_of(scores), [0, 1])))
+    y = g.tamed(b.dot(weights, v, ([2], [1]), batch))
+    if g.rng.random() < 0.5:
+        return y
+    backward = g.tamed(b.apply("mul", g.tamed(b.dot(y, v, ([2], [2]), batch)), weights))
+    return g.tamed(b.dot(backward, k, ([2], [1]), batch))
+
+
 @step
 def convolve(g: Grower, x: SSAValue) -> SSAValue:
     if len(shape_of(x)) < 3 or dtype_of(x) is BOOL or not shape_of(x)[-1]:

@@ -4,10 +4,10 @@
 // CHECK-LABEL: kern.kernel @exp
 // CHECK:         kern.read %in[j, i]
 // CHECK-NEXT:    uop.exp
-func.func @main(%x: tensor<8x4xf32>) -> tensor<4x8xf32> {
-  %0 = tn.permute %x, order = [1, 0] : tensor<4x8xf32>
-  %1 = tn.exp %0 : tensor<4x8xf32>
-  func.return %1 : tensor<4x8xf32>
+func.func @main(%x: tensor<64x32xf32>) -> tensor<32x64xf32> {
+  %0 = tn.permute %x, order = [1, 0] : tensor<32x64xf32>
+  %1 = tn.exp %0 : tensor<32x64xf32>
+  func.return %1 : tensor<32x64xf32>
 }
 
 // -----

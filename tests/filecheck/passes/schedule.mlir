@@ -3,7 +3,7 @@
 // A product keeps a block in registers, and packs a panel of the weights for it.
 // CHECK-LABEL: kern.kernel @dot
 // CHECK:       } schedule {
-// CHECK-NEXT:    out: loops [{{.*}} thread, {{.*}}i by 6, i unroll, j vector]
+// CHECK-NEXT:    out: loops [{{.*}} thread, {{.*}}i by 6, {{.*}}i unroll, j vector]
 // CHECK-NEXT:    dot: in registers, loops [k]
 // CHECK:         : at out.j by
 func.func @main(%x: tensor<512x512xf32>, %w: tensor<512x512xf32>) -> tensor<512x512xf32> {

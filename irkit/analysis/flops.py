@@ -7,31 +7,13 @@ from math import prod
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation
 
-from irkit.core.ops import yielded
 from irkit.dialects import kern, uop
-from irkit.dialects.scalar import CONVERSIONS, cost, scalar_name
-from irkit.dialects.types import bytes_of, dtype_of, size_of
+from irkit.dialects.scalar import CONVERSIONS
+from irkit.dialects.types import bytes_of, dtype_of
 
 
 def points(stage: kern.Stage) -> int:
     return prod((stage.spatial | stage.reduced).values())
-
-
-def repeats(read: kern.Read) -> int:
-    """How often each element is read."""
-    used = frozenset().union(*(index.variables for index in read.indices.data))
-    unused = prod(n for axis, n in (read.stage.spatial | read.stage.reduced).items() if axis not in used)
-    return max(points(read.stage) // size_of(read.source), 1 if read.dynamic else unused)
-
-
-def is_sum_of_products(stage: kern.Stage) -> bool:
-    return stage.combiner is not None and stage.combiner.data == "add" and scalar_name(yielded(stage.body)[0]) == "mul"
-
-
-def arithmetic(stage: kern.Stage) -> int:
-    """For one point, in the units of `ScalarOp.cost`."""
-    body = sum(cost(op) for op in stage.body.block.ops if isinstance(op, uop.Elementwise | kern.Inside | kern.Position))
-    return body + (bool(stage.combiner) and not is_sum_of_products(stage))
 
 
 def flops(kernel: kern.Kernel) -> int:

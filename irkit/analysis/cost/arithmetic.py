@@ -1,0 +1,224 @@
+"""The cycles that a nest takes while all its data is in the first-level cache."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from irkit.analysis.cost.levels import Sizes, only
+from irkit.analysis.cost.nests import Access, Nest, Term
+from irkit.analysis.memory import CACHE_LINE
+from irkit.core.index import Index, ceil_div, constant, var
+from irkit.core.machine import Machine
+from irkit.dialects.uop import WAVE
+
+LONGEST_SHUFFLED_STRIDE = 4
+"""Elements that are no further apart are picked out of whole vectors."""
+
+# In cycles. These are waits that a core does not hide, and so come on top of issuing the instructions.
+TURN = 0.5
+"""For counting a turn of a loop and branching back."""
+LOOP = 3
+"""For entering and leaving the loop of a reduction."""
+SCALAR_LOAD, VECTOR_LOAD = 0.1, 0.3
+SPLIT_LOAD = 0.4
+"""Of a vector from an argument, which need not be aligned and so lies in two cache lines."""
+FAR_LOAD = 1.1
+"""Of a vector from a strip of a wide matrix: such a strip is not prefetched, and falls into few sets of the cache."""
+STALLS = 0.5
+"""Of a formula's time, the share that a lone chain of operations loses in waiting for its own results."""
+
+
+class Cut(NamedTuple):
+    """What one turn of the innermost loop over a variable covers."""
+
+    step: int = 1
+    width: int = 1
+    """The lanes of its vectors."""
+    peel: bool = False
+    items: int = 1
+    slab: int = 0
+    """If the stage's totals go to memory after each so many elements of this reduced variable, that number."""
+
+
+Block = Mapping[str, Cut]
+"""The points that a nest computes together in registers. A variable that is left out has a plain loop."""
+Layouts = Mapping[str, int]
+"""For stages in scratch memory, the dimension whose elements are neighbours. By default it is the last."""
+
+
+@lru_cache(1 << 12)
+def cover(sizes: Sizes, step: int, width: int, peel: bool) -> tuple[float, float]:
+    """The turns that a loop makes over a tile, and the scalars or vectors of them all. A partial step has as many as
+    the others, unless it is peeled."""
+    turns = vectors = 0.0
+    for size, share, bound in sizes:
+        own = ceil_div(size, step)
+        turns += share * own
+        vectors += share * (ceil_div(size, width) if peel else own * ceil_div(min(step, bound), width))
+    return turns, vectors
+
+
+def unrolling(term: Term, sizes: Mapping[str, Sizes], block: Block, lanes: int) -> tuple[float, dict[str, float]]:
+    """The turns of a term, and its vectors of at most so many lanes in each turn, along each unrolled variable."""
+    total, vectors = 1.0, {}
+    for name, extent in term.scope.items():
+        if cut := block.get(name):
+            turns, count = cover(sizes.get(name) or only(extent), cut.step, min(cut.width, lanes) * cut.items, cut.peel)
+            vectors[name] = count / turns if turns else 0
+        else:
+            turns = cover(sizes[name], 1, 1, False)[0] if name in sizes else extent
+        total *= turns
+    return total, vectors
+
+
+@lru_cache(1 << 12)
+def _reach(index: Index, name: str, step: int, width: int) -> int | None:
+    """How far apart the lanes of a vector are, from the first to the last, if every vector has the same pattern."""
+    if (stride := index.stride(name)) is not None:
+        return abs(stride) * (width - 1)
+    index = index.substitute({name: var(name, 0, 1 << 20) * step + var("lane", 0, width - 1)})
+    varying = Index(tuple(term for term in index.terms if "lane" in term[0].variables), 0)
+    if varying.variables - {"lane"}:
+        return None
+    offsets = [varying.substitute({"lane": constant(n)}).const for n in range(width)]
+    return max(offsets) - min(offsets)
+
+
+def reach(access: Access, name: str, step: int, width: int, layouts: Layouts) -> int | None:
+    """The same for an access. In scratch memory, the lanes must stay within one row."""
+    if name not in access.variables:
+        return 0
+    if name in access.follows:
+        return None
+    if access.is_argument:
+        return _reach(access.address, name, step, width)
+    along = layouts.get(access.source, len(access.indices) - 1)
+    if any(
+        n != along and name in x.variables and _reach(x, name, step, width) != 0 for n, x in enumerate(access.indices)
+    ):
+        return None
+    return _reach(access.indices[along], name, step, width)
+
+
+def neighbours(access: Access, name: str, layouts: Layouts) -> bool:
+    """Whether a step along a variable leads to the next element in memory."""
+    if access.is_argument:
+        return access.address.stride(name) == 1 and name not in access.follows
+    along = layouts.get(access.source, len(access.indices) - 1)
+    return bool(access.indices) and all(x.stride(name) == (n == along) for n, x in enumerate(access.indices))
+
+
+def _gather(access: Access, lane: str, width: int, machine: Machine) -> float:
+    """In cycles. A division in its index is done lane by lane."""
+    divisions = sum(atom.size // 2 for _, atom in access.pitches if lane in atom.variables)
+    return width * machine.gather_cycles * (1 + divisions)
+
+
+def _is_far(access: Access, term: Term, strip: int, block: Block, machine: Machine) -> bool:
+    """Whether a reduction walks down a narrow strip of a matrix, which is too long to stay in the first-level cache."""
+    inner = next((name for name in reversed(term.own) if name in access.variables), None)
+    if not inner or (inner in block and block[inner].width > 1):
+        return False
+    depth = prod((name in block and block[name].slab) or extent for name, extent in term.own.items())
+    pitch = abs(access.address.stride(inner) or 0)
+    return pitch > max(strip, 4 * CACHE_LINE // access.element) and depth * pitch * access.element > machine.l1
+
+
+def _load(
+    access: Access, term: Term, lane: str, width: int, block: Block, layouts: Layouts, machine: Machine
+) -> tuple[float, float, float]:
+    """The loads and the shuffles that one vector takes, and the cycles that it waits."""
+    distance = reach(access, lane, block[lane].step, width, layouts)
+    if distance == 0:
+        return 1, 0, SCALAR_LOAD
+    if distance is not None and distance < min(width, LONGEST_SHUFFLED_STRIDE) * width:
+        parts = distance // width + 1
+        shuffles = 0 if distance == width - 1 else 2 * parts - 1
+        if not access.is_argument:
+            return parts, shuffles, parts * VECTOR_LOAD
+        return (
+            parts,
+            shuffles,
+            parts * (FAR_LOAD if _is_far(access, term, block[lane].step, block, machine) else SPLIT_LOAD),
+        )
+    if not access.padded and lane not in access.follows and access.address.stride(lane) is not None:
+        for name, cut in block.items():
+            if name != lane and cut.step > 1 and name in term.scope and neighbours(access, name, layouts):
+                rows = min(cut.step, width)  # a square is loaded by rows and turned, whatever part of it is used
+                return width / rows, width / rows + rows.bit_length(), width / rows * SPLIT_LOAD
+    return 0, 0, _gather(access, lane, width, machine)
+
+
+def _term_cycles(
+    nest: Nest, term: Term, sizes: Mapping[str, Sizes], block: Block, layouts: Layouts, machine: Machine
+) -> float:
+    lanes = nest.lanes(machine)
+    turns, vectors = unrolling(term, sizes, block, lanes)
+    lane = next((name for name in vectors if block[name].width > 1), "")
+    width, points = min(block[lane].width, lanes) if lane else 1, prod(vectors.values())
+    ops = loads = waits = 0.0
+    for formula in term.formulas:
+        if formula.ops:
+            ops += formula.ops * prod([n for name, n in vectors.items() if name in formula.variables])
+    for access in term.accesses:
+        count = prod([n for name, n in vectors.items() if name in access.variables])
+        own = (
+            _load(access, term, lane, width, block, layouts, machine)
+            if lane in access.variables
+            else (1, 0, SCALAR_LOAD)
+        )
+        loads, ops, waits = loads + count * own[0], ops + count * own[1], waits + count * own[2]
+    if term.ops > 1:
+        ops *= 1 + STALLS / max(1, points)
+    chain = finish = 0.0
+    if term.parent:
+        serial = prod(n for name, n in vectors.items() if name in term.own and name != lane)
+        chain = machine.latency * serial * (2 if term.stage.combiner in ("max", "min", "fold") else 1)
+        totals = points / serial * len(term.stage.results)
+        across = totals / vectors[lane] * width.bit_length() * 2 if lane in term.own and vectors[lane] else 0
+        finish = (LOOP + totals / machine.issue + across) * unrolling(term.parent, sizes, block, lanes)[0]
+    else:
+        stores = points * len(nest.stage.results)
+        if lane and not neighbours(nest.store, lane, layouts):
+            waits += stores * _gather(nest.store, lane, width, machine)
+        loads += 2 * stores
+    each = max(ops / machine.issue, loads / machine.issue, chain) + waits + TURN
+    if not term.parent or term.stage is nest.stage:
+        passes = prod(ceil_div(nest.extents[name], cut.slab) for name, cut in block.items() if cut.slab)
+        return turns * each + finish * passes if term.parent else turns * each * (2 * passes - 1)
+    return turns * each + finish
+
+
+def _group_cycles(nest: Nest, term: Term, sizes: Mapping[str, Sizes], block: Block, machine: Machine) -> float:
+    """On a GPU each lane is an instruction of its own, and a whole wave of work-items issues it together."""
+    turns, points = unrolling(term, sizes, block, 1)
+    ops = sum(x.ops * prod(n for name, n in points.items() if name in x.variables) for x in term.formulas)
+    accesses = term.accesses if term.parent else [*term.accesses, nest.store]
+    ops += sum(2 * prod(n for name, n in points.items() if name in x.variables) for x in accesses)
+    waves = ceil_div(prod(cut.items for cut in block.values()), WAVE)
+    total = turns * max((ops + 1) * waves * WAVE / machine.issue, ops + machine.latency)
+    sharing = prod(block[name].items for name in term.own if name in block)
+    if term.parent and sharing > 1:
+        total += unrolling(term.parent, sizes, block, 1)[0] * sharing.bit_length() * machine.latency
+    return total
+
+
+def cycles(nest: Nest, sizes: Mapping[str, Sizes], block: Block, layouts: Layouts, machine: Machine) -> float:
+    """For one tile. It spans the axes that `sizes` leaves out."""
+    if machine.is_gpu:
+        return sum(_group_cycles(nest, term, sizes, block, machine) for term in nest.terms)
+    return sum(_term_cycles(nest, term, sizes, block, layouts, machine) for term in nest.terms)
+
+
+def least_cycles(nest: Nest, lanes: Mapping[str, int], machine: Machine) -> float:
+    """What no block with these lanes can beat. Only a contraction shares loads."""
+    total = 0.0
+    for term in nest.terms:
+        vectors = prod([ceil_div(extent, lanes.get(name, 1)) for name, extent in term.scope.items()])
+        loads = 0 if term.stage.contracts and term.parent else len(term.accesses)
+        ops = term.formulas[0].ops if term.parent else term.ops
+        total += vectors * (max(ops, loads + (0 if term.parent else 2)) / machine.issue + loads * SCALAR_LOAD)
+    return total

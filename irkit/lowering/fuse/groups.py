@@ -1,0 +1,227 @@
+"""The second half of fusion: each stage joins the first kernel that reads it, if the cost model finds that quicker."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+
+from xdsl.ir import Operation, SSAValue
+
+from irkit.analysis.cost.levels import level_of
+from irkit.analysis.outline import Outline, Read, Stage, outline_stage
+from irkit.core.diagnostics import explain
+from irkit.core.index import var
+from irkit.core.machine import Machine
+from irkit.dialects import kern, tn
+from irkit.dialects.schedule import Loop
+from irkit.dialects.types import bytes_of, dtype_of, shape_of
+from irkit.lowering.fuse.axes import join, joined_for_free
+from irkit.lowering.fuse.drafts import StageDraft
+from irkit.lowering.fuse.emit import emit_output, emit_stages
+from irkit.lowering.fuse.stages import Staging
+from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
+
+MOST_STAGES = 24
+"""Of a kernel, so that asking about each next one takes a bounded time."""
+LARGE_BYTES = 1 << 20
+"""It is not worth ending a kernel to save less memory than this."""
+
+
+@dataclass(eq=False)
+class Member:
+    op: kern.Stage
+    origin: Operation
+    copies: list[Member] = field(default_factory=list)
+    """The stages that go wherever this one does."""
+
+    @cached_property
+    def sources(self) -> list[SSAValue]:
+        return [read.source for read in self.op.reads()]
+
+    @cached_property
+    def stage(self) -> Stage:
+        return outline_stage(self.op, dict.fromkeys(self.sources, "%"))
+
+    @cached_property
+    def copied(self) -> SSAValue | None:
+        """Its source, if it is nothing but that."""
+        stage = self.stage
+        plain = tuple(var(axis, 0, extent - 1) for axis, extent in stage.axes)
+        same = len(stage.reads) == 1 and not stage.ops and not stage.combiner and stage.reads[0].indices == plain
+        return self.sources[0] if same and shape_of(self.sources[0]) == shape_of(self.op.results[0]) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """A kernel to be."""
+
+    members: tuple[Member, ...]
+    """The root first."""
+    returned: tuple[Member, ...]
+    """Those whose values it gives. The root reads the others at its own point."""
+    position: int
+    """Where in its block it runs."""
+
+    @cached_property
+    def aliases(self) -> dict[SSAValue, SSAValue]:
+        """A plain copy of a stage in the same kernel is needless, since that stage can have any layout itself."""
+        inside = {member.op for member in self.members}
+        copies = (copy for member in self.members for copy in member.copies)
+        return {copy.op.results[0]: copy.copied for copy in copies if copy.copied and copy.copied.owner in inside}
+
+    @cached_property
+    def kept(self) -> list[Member]:
+        return [member for member in self.members if member.op.results[0] not in self.aliases]
+
+    @cached_property
+    def outline(self) -> Outline:
+        """Names go by position, so that equal kernels have equal outlines."""
+        names: dict[SSAValue, str] = {x: f"s{n}" for n, member in enumerate(self.kept) for x in member.op.results}
+        stages = []
+        for n, member in enumerate(self.kept):
+            sources = [self.aliases.get(source, source) for source in member.sources]
+            reads = [
+                x._replace(source=names.setdefault(sources[k], f"%{n}.{k}")) for k, x in enumerate(member.stage.reads)
+            ]
+            stages.append(replace(member.stage, name=f"s{n}", reads=tuple(reads)))
+        root, extra = stages[0], [result for member in self.returned[1:] for result in member.op.results]
+        at = tuple(var(axis, 0, extent - 1) for axis, extent in root.axes)
+        reads = [Read(names[result], at, shape_of(result), dtype_of(result)) for result in extra]
+        stages[0] = replace(root, reads=(*root.reads, *reads), results=(*root.results, *map(dtype_of, extra)))
+        return joined_for_free(Outline(tuple(stages)))
+
+    def with_dear_joins(self, machine: Machine) -> Outline:
+        """Two joins may be worth their divisions: of a convolution's pixels, and of rows shorter than a vector."""
+        best = self.outline
+        for n, member in enumerate(self.kept):
+            while len((stage := best.stages[n]).axes) > 1:
+                axes = list(stage.spatial)
+                if isinstance(member.origin, tn.Conv) and stage.contracts and len(axes) > 2:
+                    other = join(best, stage, (axes[-3], axes[-2]), at_a_price=True)
+                elif not n and stage.axes[-1][1] * 8 * stage.results[0].bytes < machine.vector_bits:
+                    other = join(best, stage, (axes[-2], axes[-1]), at_a_price=True)
+                else:
+                    break
+                if not other or planned_estimate(other, machine).cycles >= planned_estimate(best, machine).cycles:
+                    break
+                best = other
+        return best
+
+
+def _members(drafts: Sequence[StageDraft]) -> dict[Operation, Member]:
+    """For each op that has become a stage."""
+    members = {draft: Member(op, draft.origin) for draft, op in emit_stages(drafts).items()}
+    for draft, member in members.items():
+        if draft.copy_for:
+            members[draft.copy_for].copies.append(member)
+    return {draft.origin: member for draft, member in members.items() if not draft.copy_for}
+
+
+class Grouping:
+    """Visits the stages from last to first. One can only join the earliest kernel that reads it, so no cycle arises."""
+
+    def __init__(self, staging: Staging, machine: Machine) -> None:
+        self.staging, self.machine = staging, machine
+        self.groups: dict[int, Group] = {}
+        """By position."""
+        self.readers: dict[object, set[int]] = {}
+        """For each stage, the groups that read it."""
+        self.stored_after: dict[int, int] = {}
+        """For each position, the bytes that the kernels and other ops after it put in memory."""
+        members, stored = _members(staging.drafts), 0
+        self.members = [each for member in members.values() for each in (member, *member.copies)]
+        for position, op in reversed(list(enumerate(staging.ops))):
+            self.stored_after[position] = stored
+            if op in members:
+                self.place(members[op], position)
+            if position in self.groups or isinstance(op, tn.Sort | tn.Scan | tn.Scatter | tn.While | tn.Case):
+                stored += sum(map(bytes_of, op.results))
+
+    def place(self, member: Member, position: int) -> None:
+        needs = [self.staging.needed_at[x] for x in member.origin.results if x in self.staging.needed_at]
+        readers = self.readers.get(member.op, set())
+        if not needs and not readers:  # folding has removed its reads
+            return
+        family = (member, *(copy for copy in member.copies if copy.op.results[0].uses))
+        output = (Member(emit_output(member.op), member.origin),) if member.op.over else ()
+        alone = together = Group((*output, *family), (member,), position)
+        if readers:
+            host = self.groups[min(readers)]
+            escapes = bool(needs) or len(readers) > 1
+            together = Group(
+                (*host.members, *family), (*host.returned, member) if escapes else host.returned, host.position
+            )
+        reason = self.why_impossible(together, min(needs, default=None), position)
+        reason = reason or self.why_slower(together, host, alone)
+        if reason:
+            explain(member.origin, f"a kernel ends at this '{member.origin.name}', since {reason}")
+        group = alone if reason else together
+        self.groups[group.position] = group
+        for source in (source for each in family for source in each.sources):
+            self.readers.setdefault(source.owner, set()).add(group.position)
+
+    def why_impossible(self, together: Group, needed_at: int | None, position: int) -> str | None:
+        ops, root, member = self.staging.ops, together.members[0], together.returned[-1]
+        fits = member.origin is not ops[position] or shape_of(member.op.results[0]) == shape_of(root.op.results[0])
+        if needed_at is not None and (together.position == position or needed_at < together.position or not fits):
+            return "it is a result" if needed_at == len(ops) - 1 else f"'{ops[needed_at].name}' needs it in memory"
+        if not fits:
+            return "several kernels read it, and it does not have the shape of the first one's results"
+        if len(together.members) > MOST_STAGES:
+            return "its reader's kernel is already large"
+        op, meanwhile = ops[position], self.stored_after[position] - self.stored_after[together.position - 1]
+        read = (
+            max(map(bytes_of, op.operands), default=0) if isinstance(op, tn.Reduce | tn.Fold | tn.Dot | tn.Conv) else 0
+        )
+        if meanwhile >= read >= max(LARGE_BYTES, 8 * bytes_of(op.results[0])):
+            return "its operand would have to stay in memory while as much again is computed"
+        return None
+
+    def why_slower(self, together: Group, host: Group, alone: Group) -> str | None:
+        machine, member = self.machine, alone.returned[0]
+        if (_is_epilogue(host, member) and together.returned == host.returned) or _goes_along(
+            together, member, machine
+        ):
+            return None
+        fused, rest = (planned_estimate(group.outline, machine) for group in (together, host))
+        if fused.scratch_bytes > max(machine.local_bytes if machine.is_gpu else machine.l2, rest.scratch_bytes):
+            return "the part of it that one tile of its reader needs does not fit in cache"
+        if fused.cycles <= rest.cycles + machine.launch_cycles:
+            return None
+        apart = rest.cycles + planned_estimate(alone.outline, machine).cycles
+        if fused.cycles > apart:
+            return f"it and its reader's kernel take about {apart:,.0f} cycles apart and {fused.cycles:,.0f} together"
+        return None
+
+
+def _goes_along(together: Group, member: Member, machine: Machine) -> bool:
+    """Whether a stage asks nothing new of the kernel's tiles, so that no search is needed to see that it gains.
+
+    There must be plenty of tiles along the axes that all the other stages move with. In those, it computes nothing
+    twice and fits in the cache. And it has no weights that each task would need again."""
+    kernel, copies = together.outline, {copy for each in together.members for copy in each.copies}
+    root, own = kernel.root, together.kept.index(member)
+    if member.copies or machine.is_gpu:
+        return False
+    if sum(stage.points * (stage.ops + 1) for stage in kernel.stages) <= machine.fork_cycles * machine.issue:
+        return True
+    finest = level_of(kernel, None, root.name, map(Loop, root.spatial))
+    shared = set(finest.turns)
+    for each, stage in zip(together.kept[1:own], kernel.stages[1:]):
+        if each not in copies:
+            shared &= set().union(*(origin.variables for origin, _ in finest.tiles[stage.name].values()))
+    axes = [axis for axis in root.spatial if f"{root.name}.{axis}" in shared]
+    times, _, extents = level_of(kernel, None, root.name, map(Loop, axes)).visits(kernel.stages[own].name)
+    tile, lanes = prod(extents.values()), machine.vector_bits // 32
+    fits = tile * lanes * member.stage.element_bytes <= machine.l2 / 4
+    return fits and times >= PLANNED_THREADS * lanes and times * tile <= member.stage.size
+
+
+def _is_epilogue(host: Group, member: Member) -> bool:
+    """Whether the kernel only maps the stage's results, as the stage's own kernel would have to anyway."""
+    root = host.members[0]
+    reads = [read for read, source in zip(root.stage.reads, root.sources) if source.owner is member.op]
+    in_order = tuple(var(axis, 0, extent - 1) for axis, extent in root.stage.axes)
+    return len(host.members) == 1 and root.stage.size == member.stage.size and all(x.indices == in_order for x in reads)

@@ -1,0 +1,200 @@
+"""The candidates for a nest's block: which variable goes into lanes, and how many points are computed together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import product
+from math import gcd, prod
+
+from irkit.analysis.cost.arithmetic import (
+    LONGEST_SHUFFLED_STRIDE,
+    Block,
+    Cut,
+    Layouts,
+    cycles,
+    least_cycles,
+    neighbours,
+    reach,
+)
+from irkit.analysis.cost.nests import Nest, Term
+from irkit.core.index import ceil_div
+from irkit.core.machine import Machine
+
+Lanes = tuple[tuple[str, int], ...]
+"""One spatial variable, or a reduced one for each outermost reduction, with the width of its vectors."""
+
+MOST_OPS = 200
+"""In the unrolled body of a loop, for the sake of compile time. A map gains less by unrolling, so it gets an eighth."""
+CODE_SHARE, CODE_CYCLES = 0.0004, 2
+"""For each op that it adds to the code, a block must save this share of its time, and so many cycles."""
+MOST_ROWS, MOST_STREAMS, MOST_CHAINS = 12, 8, 4
+"""Rows of a block that share vectors; that also read vectors of their own, since more might not fit the ways of a set
+of the cache; and that share nothing, and so only hide latency."""
+
+
+def evenly(extent: int, most: int) -> int:
+    """The least step that covers an extent in as few turns as `most` does."""
+    return ceil_div(extent, ceil_div(extent, most))
+
+
+def width_for(extent: int, lanes: int) -> int:
+    return min(lanes, 1 << (extent - 1).bit_length())
+
+
+def wanted_layouts(nest: Nest, lanes: Lanes) -> dict[str, int]:
+    """Those in which the lanes are neighbours."""
+    pairs = (
+        (x.source, x.dimension(name)) for x in (*nest.accesses, nest.store) for name, _ in lanes if not x.is_argument
+    )
+    return {source: dimension for source, dimension in reversed(list(pairs)) if dimension is not None}
+
+
+@lru_cache(1 << 10)
+def lane_choices(nest: Nest, machine: Machine) -> list[tuple[float, Lanes]]:
+    """Each with the least time that it could take. The most promising come first."""
+
+    def along(name: str) -> Lanes:
+        width = width_for(nest.extents[name], nest.lanes(machine))
+        return ((name, width),) if width > 1 else ()
+
+    def time(lanes: Lanes) -> float:
+        block = {name: Cut(width, width) for name, width in lanes}
+        return cycles(nest, {}, block, wanted_layouts(nest, lanes), machine)
+
+    across: Lanes = ()
+    for outermost in (term for term in nest.reductions if len(term.lineage) == 1):
+        inside = [term for term in nest.reductions if outermost in term.lineage and not term.stage.ordered]
+        options = [along(name) for term in reversed(inside) for name in reversed(term.own)] or [()]
+        across += options[0] if len(options) == 1 else min(options, key=time)
+    choices = dict.fromkeys([*map(along, reversed(nest.stage.spatial)), across])
+    if len(choices) > 1 and nest.stage.size > nest.lanes(machine) and not nest.reductions:
+        choices.pop((), None)
+    return sorted(((least_cycles(nest, dict(lanes), machine), lanes) for lanes in choices), key=lambda x: x[0])
+
+
+def _turned(nest: Nest, lanes: Lanes, layouts: Layouts) -> dict[str, int]:
+    """The variables whose unrolling would turn a gather into loads of a square, each with the square's side."""
+    found: dict[str, int] = {}
+    for (lane, width), access in product(lanes, nest.distinct_accesses):
+        distance = reach(access, lane, width, width, layouts)
+        if distance is None or distance >= LONGEST_SHUFFLED_STRIDE * width:
+            found |= {x: width for x in nest.extents if x in access.variables and neighbours(access, x, layouts)}
+    return found
+
+
+def registers_per_vector(nest: Nest, name: str, cut: Cut, layouts: Layouts, machine: Machine) -> int:
+    """Long vectors suit plain loads and no conditions."""
+    joined = gcd(cut.step // cut.width, machine.longest_vector, 64 // cut.width or 1)
+    if any(name in term.switches for term in nest.terms):
+        return 1
+    for count in (n for n in (4, 2) if n <= joined):
+        width = cut.width * count
+        if all(reach(x, name, width, width, layouts) in (0, width - 1) for x in (*nest.accesses, nest.store)):
+            return count
+    return 1
+
+
+def _code(nest: Nest, block: Block, layouts: Layouts, machine: Machine) -> float:
+    """About how many ops it comes to."""
+    counts = {
+        name: cut.step / (cut.width * registers_per_vector(nest, name, cut, layouts, machine) if cut.width > 1 else 1)
+        for name, cut in block.items()
+    }
+    return sum(
+        (term.ops + (0 if term.parent else len(term.accesses) + 2)) * prod([counts.get(name, 1) for name in term.scope])
+        for term in nest.terms
+    )
+
+
+def _for_map(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine) -> Iterator[Block]:
+    if not lanes:
+        yield {}
+        return
+    [(lane, width)], [term] = lanes, nest.terms
+    longest, size = ceil_div(nest.extents[lane], width), term.ops + len(term.accesses) + 1
+    if lane in term.switches and longest * size <= 2 * MOST_OPS:  # unrolled, the conditions are decided here and now
+        yield {lane: Cut(width * longest, width)}
+        return
+    if any(reach(x, lane, width, width, layouts) is None and x.address.stride(lane) is None for x in term.accesses):
+        for vectors in range(3, min(longest, 7, MOST_OPS // size) + 1, 2):  # short rows that were joined have a period
+            yield {lane: Cut(width * vectors, width, peel=True)}
+    joined = registers_per_vector(nest, lane, Cut(width * machine.longest_vector, width), layouts, machine)
+    most = joined if machine.longest_vector > 1 else min(MOST_CHAINS, max(1, MOST_OPS // 8 // size))
+    yield {lane: Cut(width * min(most, 1 << longest.bit_length() - 1), width, peel=True)}
+    for name in _turned(nest, lanes, layouts):
+        rows = min(width, nest.extents[name], width_for(max(1, 2 * MOST_OPS // size), width))
+        yield {lane: Cut(width, width), name: Cut(rows, peel=True)}
+
+
+def _short_loops(term: Term, block: Block, turned: Mapping[str, int], budget: int) -> Iterator[tuple[str, Cut]]:
+    """The innermost reduced variables are unrolled while they are too short to be worth a loop."""
+    for name, extent in reversed(term.own.items()):
+        if name in block:
+            continue
+        if extent > min(budget, 16 if len(term.lineage) > 1 or name in turned else 4):
+            if name in turned and budget >= 4:
+                yield name, Cut(min(turned[name], 1 << budget.bit_length() - 1), peel=True)
+            return
+        yield name, Cut(extent)
+        budget //= extent
+
+
+def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine) -> Iterator[Block]:
+    hottest, names, turned = max(nest.reductions, key=lambda x: x.points), dict(lanes), _turned(nest, lanes, layouts)
+    vectors_read = [x.variables for x in hottest.accesses if not x.variables.isdisjoint(names) or not names]
+    axes = [axis for axis, extent in reversed(nest.stage.axes) if axis not in names and extent > 1]
+    sharing = [axis for axis in axes if any(axis not in used for used in vectors_read)]
+    live = sum(len(term.stage.results) for term in hottest.lineage)
+    room, ops = machine.registers - min(hottest.ops, 8) + 1, sum(max(1, term.ops) for term in nest.terms)
+
+    def row_choices(vectors: int) -> Iterator[dict[str, int]]:
+        held = vectors * live + 1 - machine.broadcasts
+        most = min((room - vectors - machine.broadcasts) // held, MOST_OPS // (vectors * ops))
+        if vectors == 1 or (vectors * live + 2 <= room and vectors * ops <= MOST_OPS):
+            yield {}
+        for axis in sharing or dict.fromkeys([*axes[:1], *(x for x in axes if x in turned)]) if most > 1 else ():
+            streams = any(axis in used for used in vectors_read)
+            limit = min(most, MOST_CHAINS if not sharing else MOST_STREAMS if streams else MOST_ROWS)
+            yield {axis: (rows := evenly(nest.extents[axis], limit))}
+            rows = evenly(nest.extents[axis], min(limit, 4)) if streams else rows
+            for other in sharing if most >= 2 * rows + streams * rows else ():
+                if other != axis and (vectors == 1 or not streams):
+                    spare = most - rows if streams else min(most, MOST_ROWS)
+                    yield {axis: rows, other: evenly(nest.extents[other], min(spare // rows, MOST_STREAMS))}
+
+    longest = max((ceil_div(nest.extents[name], width) for name, width in lanes), default=1)
+    for vectors in dict.fromkeys(min(longest, n) for n in ((4, 3, 2, 1, 5, 6) if sharing else (4, 2, 1, 8, 16))):
+        for rows in row_choices(vectors):
+            block = {
+                name: Cut(width * min(vectors, ceil_div(nest.extents[name], width)), width, True)
+                for name, width in lanes
+            }
+            block |= {axis: Cut(n, peel=axis in turned) for axis, n in rows.items() if n > 1}
+            for term in nest.reductions:
+                points = prod(cut.step // cut.width for name, cut in block.items() if name in term.scope)
+                block |= _short_loops(term, block, turned, MOST_OPS * 4 // 5 // (points * max(1, term.ops)))
+            yield block
+
+
+@lru_cache(1 << 11)
+def ranked_blocks(
+    nest: Nest, lanes: Lanes, settled: frozenset[tuple[str, int]], machine: Machine
+) -> list[tuple[float, Block]]:
+    """With their cycles, for these layouts. The best comes first."""
+    layouts = dict(settled)
+
+    def price(option: tuple[float, Block]) -> float:
+        time, block = option
+        ragged = sum(
+            cut.peel and cut.step < nest.extents[x] and nest.extents[x] % cut.step > 0 for x, cut in block.items()
+        )
+        return time + (time * CODE_SHARE + CODE_CYCLES) * _code(nest, block, layouts, machine) * 2**ragged
+
+    blocks = (_for_reductions if nest.reductions else _for_map)(nest, lanes, layouts, machine)
+    options = sorted(((cycles(nest, {}, block, layouts, machine), block) for block in blocks), key=lambda x: x[0])
+    if len(options) == 1:
+        return options
+    highest = price(options[0])
+    close = sum(time < highest for time, _ in options)
+    return sorted(options[:close], key=price) + options[close:]

@@ -1,0 +1,181 @@
+"""A draft holds the CPU scheduler's decisions. This turns one into a schedule, which leaves only sites to choose."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import NamedTuple
+
+from irkit.analysis.cost.arithmetic import Block, Cut, cover
+from irkit.analysis.cost.levels import Level, Sizes, level_of, only
+from irkit.analysis.cost.nests import variable
+from irkit.analysis.outline import Outline, Stage
+from irkit.core.index import ceil_div
+from irkit.core.machine import Machine
+from irkit.dialects.schedule import Loop, Plan, Site, in_nesting_order
+from irkit.passes.schedule.blocks import evenly, registers_per_vector, width_for
+from irkit.passes.schedule.loops import blocked, contiguous_along, inner_loops
+from irkit.passes.schedule.registers import Choice
+
+
+class Draft(NamedTuple):
+    kernel: Outline
+    machine: Machine
+    nests: Mapping[str, Choice]
+    """For each stage in memory, the root first."""
+    slabs: Mapping[str, tuple[Loop, ...]] = {}
+    """For reductions that are cut into slabs, the loops that step from one to the next."""
+    tiles: tuple[Loop, ...] = ()
+    """A loop for each axis of the root."""
+    tasks: int = 1
+    streamed: str = ""
+    """An axis that only the root moves with. Unless threads share it, it is not cut, so that rows are walked whole."""
+
+
+class Place(NamedTuple):
+    site: Site
+    level: Level
+
+
+def _shared(draft: Draft) -> list[Loop]:
+    """The tile loops, with thread loops split off the outer ones until there are enough tasks."""
+    loops, tasks = [], draft.tasks
+    for loop in draft.tiles:
+        turns = ceil_div(draft.kernel.root.spatial[loop.axis], loop.step)
+        chunk = ceil_div(turns, tasks)
+        if chunk < turns:
+            loops.append(Loop(loop.axis, loop.step * chunk, "thread"))
+        if chunk > 1 and not (loop is draft.tiles[-1] and loop.axis == draft.streamed):
+            loops.append(loop)
+        tasks = 1 if chunk > 1 else ceil_div(tasks, turns)
+    return list(in_nesting_order(loops))
+
+
+def _fitted(choice: Choice, sizes: Mapping[str, Sizes], within: Mapping[str, int], machine: Machine) -> Block:
+    """The block for a tile of these sizes. Its steps must divide those that it is `within`. What it does along reduced
+    variables stays, since the order of a sum must not depend on the tiles, which depend on the threads."""
+    nest, block = choice.nest, {}
+    for name, cut in choice.block.items():
+        own = sizes.get(name) or only(nest.extents[name])
+        largest, width, count = own[0][0], cut.width, cut.step // cut.width
+        if name in within:
+            count = next(n for n in range(count, 0, -1) if within[name] % (n * width) == 0)
+        elif name in sizes and largest < nest.extents[name]:
+            width = width_for(largest, width)
+            count = min(count, ceil_div(largest, width)) if cut.peel else evenly(ceil_div(largest, width), count)
+        step = width * count
+        ragged = any(size % step and share and (size > step or size < largest) for size, share, _ in own)
+        cut = Cut(step, width, cut.peel and ragged and not _needs_no_mask(choice, name, own, step))
+        if width > 1:
+            cut = cut._replace(width=width * registers_per_vector(nest, name, cut, choice.layouts, machine))
+        block[name] = cut
+    return block
+
+
+def _needs_no_mask(choice: Choice, name: str, sizes: Sizes, step: int) -> bool:
+    """A contraction that reads its vectors from scratch memory may run past their end, if that wastes little."""
+    reads = [x for term in choice.nest.reductions for x in term.accesses if name in x.variables]
+    if (
+        not choice.nest.hottest.stage.contracts
+        or name not in choice.nest.stage.spatial
+        or any(x.is_argument for x in reads)
+    ):
+        return False
+    width = choice.block[name].width
+    return width > 1 and cover(sizes, step, width, False)[1] <= 1.05 * cover(sizes, step, width, True)[1]
+
+
+def _reduction_loops(stage: Stage, block: Block, slabs: Sequence[Loop] = ()) -> list[Loop]:
+    loops, left = [], stage.reduced | {loop.axis: loop.step for loop in slabs}
+    cuts = {axis: block.get(variable(stage, axis), Cut()) for axis in stage.reduced}
+    for axis, cut in sorted(cuts.items(), key=lambda item: item[1].width > 1):
+        if cut.step < left[axis] or cut.width > 1 or not any(x.axis == axis for x in (*slabs, *inner_loops(axis, cut))):
+            loops.append(Loop(axis, cut.step, peel=cut.peel))
+        loops += inner_loops(axis, cut)
+    return loops if slabs else blocked(stage, loops)
+
+
+def _loops(
+    stage: Stage, block: Block, outer: Sequence[Loop], slabs: Sequence[Loop], contracts: bool
+) -> tuple[Loop, ...]:
+    """All the loops of a nest's own stage. That of the lanes comes last, unless a contraction's rows share them."""
+    cuts = {
+        axis: block.get(axis, Cut()) for axis in sorted(stage.spatial, key=lambda x: x in block and block[x].width > 1)
+    }
+    loops = [*outer, *slabs]
+    for axis, cut in sorted(cuts.items(), key=lambda item: contracts and item[1].step > item[1].width == 1):
+        loop = Loop(axis, cut.step, peel=cut.peel)
+        same = [n for n, other in enumerate(loops) if other[:2] == loop[:2]]
+        if same:
+            loops[same[0]] = loops[same[0]]._replace(peel=cut.peel)
+        else:
+            loops.append(loop)
+    return in_nesting_order(
+        [
+            *loops,
+            *_reduction_loops(stage, block, slabs),
+            *(x for axis, cut in cuts.items() for x in inner_loops(axis, cut)),
+        ]
+    )
+
+
+def _site_cycles(choice: Choice, level: Level, machine: Machine) -> float:
+    """Further out a tile is computed less often, but it may leave the cache."""
+    stage, (times, _, means) = choice.nest.stage, level.visits(choice.nest.stage.name)
+    computed, size = times * prod(means.values()) / stage.size, prod(means.values()) * stage.element_bytes
+    moved = 0 if size <= machine.l1 / 2 else times * size / machine.l2_rate * max(1, size / (machine.l2 / 2)) ** 4
+    return round(choice.own * computed + moved)
+
+
+def _panel(draft: Draft, name: str, blocks: Mapping[str, Block], level: Level) -> int:
+    """The width of the strips in which a contraction reads this stage, if it should lie in such strips."""
+    (reader, _), *others = draft.kernel.readers[name]
+    stage, dimension = draft.kernel.by_name[name], draft.nests[name].layouts.get(name)
+    if others or not reader.contracts or dimension is None or not stage.axes:
+        return 0
+    owner = next(x for x in draft.nests if reader.name in draft.nests[x].nest.stages)
+    access = next(x for x in draft.nests[owner].nest.accesses if x.source == name)
+    cut, (origin, extent) = (
+        blocks[owner].get(str(access.indices[dimension])),
+        level.tiles[name][stage.axes[dimension][0]],
+    )
+    if not cut or cut.width == 1 or str(access.indices[dimension]) not in draft.nests[owner].nest.stage.spatial:
+        return 0
+    own = draft.nests[name].block.get(stage.axes[dimension][0], Cut())
+    return cut.step if cut.step < extent and not (origin % cut.step).hi and cut.step % own.width == 0 else 0
+
+
+def plans(draft: Draft) -> tuple[Plan, ...]:
+    kernel, machine = draft.kernel, draft.machine
+    result = {stage.name: Plan(stage.name) for stage in kernel.stages}
+    blocks: dict[str, Block] = {}
+    open_to: dict[str, list[Place]] = {}
+    """For each stage in memory, the places that are around all its readers so far, outermost first."""
+    for name, choice in draft.nests.items():
+        stage, slabs, outer = choice.nest.stage, draft.slabs.get(name, ()), list[Loop]()
+        if name == kernel.root.name:
+            outer, site, layout, places, level = _shared(draft), None, contiguous_along(stage, None), [], None
+            sizes = level_of(kernel, None, name, ()).visits(name).sizes
+            within = {loop.axis: loop.step for loop in outer}
+        else:
+            places = open_to[name]
+            costs = [_site_cycles(choice, place.level, machine) for place in places]
+            places = places[: len(costs) - costs[::-1].index(min(costs))]
+            site, level = places[-1]
+            dimension, panel = choice.layouts.get(name), _panel(draft, name, blocks, level)
+            layout, sizes = contiguous_along(stage, dimension, panel), level.visits(name).sizes
+            within = {layout[0].axis: panel} if panel else {}
+        blocks[name] = block = _fitted(choice, sizes, within, machine)
+        loops = _loops(stage, block, outer, slabs, choice.nest.hottest.stage.contracts)
+        result[name] = plan = Plan(name, loops, site, layout)
+        for term in choice.nest.reductions:
+            if term.stage.name != name:
+                result[term.stage.name] = Plan(term.stage.name, in_nesting_order(_reduction_loops(term.stage, block)))
+        sources = dict.fromkeys(x.source for x in choice.nest.accesses if not x.is_argument)
+        depths = range(1, len(slabs) + 1) if site else range(plan.threads, len(outer) + len(slabs) + 1)
+        for depth in depths if sources else ():
+            inside = Site(name, *loops[depth - 1][:2]) if depth else Site(name)
+            places = [*places, Place(inside, level_of(kernel, level, name, loops[:depth]))]
+        for source in sources:
+            open_to[source] = [place for place in open_to.get(source, places) if place in places]
+    return tuple(result.values())

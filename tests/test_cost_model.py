@@ -1,0 +1,110 @@
+"""The cost model's counts are what the code does, and fusion never loses by them."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from support import build, lower
+from xdsl.dialects.builtin import StringAttr
+
+from irkit.analysis.cost import Estimate
+from irkit.analysis.outline import outline
+from irkit.backends.interp import uops
+from irkit.core.builder import Builder
+from irkit.core.machine import PRESETS
+from irkit.dialects import kern, uop
+from irkit.dialects.irkit import TARGET, TargetAttr
+from irkit.dialects.schedule import Schedule
+from irkit.dialects.types import dtype_of, shape_of, size_of
+from irkit.lowering.linearize.formulas import Formulas
+from irkit.lowering.linearize.nests import Linearizer
+from irkit.passes.schedule import alternatives
+from irkit.testing.fuzz.tensors import random_program
+
+
+def on(machine, module, pipeline):
+    module = module.clone()
+    module.attributes[TARGET] = TargetAttr(machine)
+    return lower(module, pipeline)
+
+
+def kernels(module):
+    return [op for op in module.ops if isinstance(op, kern.Kernel)]
+
+
+def executed(kernel, monkeypatch):
+    """How often the interpreter runs each stage's formula, and how many tasks it runs."""
+    evaluate, step, runs = Formulas.evaluate, uops.Item.step, Counter()
+
+    def marking(self, stage, points, *others):
+        for _ in points:
+            self.b.create(uop.Prefetch).attributes["stage"] = stage.label
+        return evaluate(self, stage, points, *others)
+
+    def counting(self, op, *args):
+        if isinstance(label := op.attributes.get("stage"), StringAttr):
+            runs[label.data] += 1
+        return step(self, op, *args)
+
+    with monkeypatch.context() as patch, np.errstate(all="ignore"):
+        patch.setattr(Formulas, "evaluate", marking)
+        patch.setattr(uops.Item, "step", counting)
+        linearizer = Linearizer(kernel)
+        sizes = {"groups": linearizer.launch.groups, "local": [1]}
+        lowered = Builder(uops.Block()).create(uop.Kernel, (), (), [linearizer.run()], sym_name="counted", **sizes)
+        uops.launch(lowered, [np.ones(size_of(x), dtype_of(x).numpy) for x in lowered.args])
+    return dict(runs), np.prod(linearizer.launch.groups)
+
+
+def may_coincide(estimate, name):
+    """Whether a stage in registers may be read at one place by several unrolled points, which then share it."""
+    if name not in estimate.in_registers:
+        return False
+    [(reader, read)] = estimate.kernel.readers[name]
+    overlaps = reader.repeats(read) > 1 or any(len(x.terms) > 1 or not x.is_affine for x in read.indices)
+    return overlaps or may_coincide(estimate, reader.name)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_counts_are_what_the_interpreter_executes(seed, monkeypatch):
+    rng = random.Random(seed)
+    machine = rng.choice(list(PRESETS.values()))._replace(
+        l1=1024, l2=1 << 13, fork_cycles=50, threads=rng.choice([1, 3])
+    )
+    module = on(machine, random_program(rng, (1, 2, 5, 7, 19, 37), 1200), "lower-to-kern")
+    for kernel in kernels(module):
+        default, *others = alternatives(outline(kernel), machine)
+        for estimate in [default, *rng.sample(others, min(1, len(others)))] if default.operations < 20_000 else ():
+            kernel.schedule = Schedule(estimate.schedule)
+            runs, tasks = executed(kernel, monkeypatch)
+            assert tasks == estimate.tasks
+            for name, counted in estimate.runs.items():
+                assert runs.get(name, 0) <= counted if may_coincide(estimate, name) else runs.get(name, 0) == counted
+
+
+@pytest.mark.parametrize("target", ["cpu=avx512", "cpu=neon", "device=gpu"])
+def test_projections_are_not_computed_again_for_each_query(target):
+    def attention(b, x, *weights):
+        q, k, v = (b.permute(b.reshape(b.dot(x, w, ([2], [0])), [8, 64, 4, 32]), [0, 2, 1, 3]) for w in weights)
+        batch = ([0, 1], [0, 1])
+        return b.dot(b.apply("exp", b.dot(q, k, ([3], [3]), batch)), v, ([3], [2]), batch)
+
+    module = lower(build(attention, (8, 64, 128), *[(128, 128)] * 3), f"set-target{{{target}}},lower-to-kern,schedule")
+    for kernel in kernels(module):
+        estimate = Estimate(outline(kernel), kernel.schedule.data, module.attributes[TARGET].data)
+        for stage in (x for x in estimate.kernel.stages if x.contracts):
+            assert estimate.runs[stage.name] <= stage.points / 2
+
+
+def test_indices_and_stages_grow_no_faster_than_the_program():
+    def shuffles(steps):
+        def body(b, x):
+            for _ in range(steps):
+                x = b.reshape(b.permute(b.reshape(x, [4, 13]), [1, 0]), shape_of(x))
+                x = b.concat([b.slice(x, [49], [52]), b.slice(x, [0], [49])], 0) if _ % 3 else x
+            return x
+
+        return sum(1 for _ in lower(build(body, (52,)), "set-target{cpu=avx512},lower-to-uop").walk())
+
+    assert shuffles(60) < 4 * shuffles(20)
