@@ -47,6 +47,7 @@ PASSES = {
     "lower-serial": "irkit.lowering.serial:LowerSerial",
     "plan-memory": "irkit.lowering.plan_memory:PlanMemory",
     "linearize": "irkit.lowering.linearize:Linearize",
+    "forward-patches": "irkit.lowering.forward_patches:ForwardPatches",
     "inline-launches": "irkit.lowering.inline_launches:InlineLaunches",
     "promote-buffers": "irkit.passes.loops.promote:PromoteBuffers",
     "count-loops": "irkit.passes.loops.count:CountLoops",
@@ -88,7 +89,7 @@ PIPELINES = {
     "lower-to-uop": [
         *("lower-to-kern", "schedule", "fuse-products", "skip-masked", "unroll-matrices"),
         *("lower-serial", "plan-memory", "linearize", "insert-barriers"),
-        *("inline-launches", "promote-buffers", "count-loops"),
+        *("forward-patches", "inline-launches", "promote-buffers", "count-loops"),
         *("simplify-index", "expand-math", "scalarize", "licm", "dce"),
     ],
     "lower-to-llvm": ["set-target", "lower-to-uop", "prefetch", "legalize", "uop-to-llvm"],

@@ -8,7 +8,7 @@ import pytest
 from support import lower
 
 import irkit
-from irkit.analysis.cost import flops
+from irkit.analysis.flops import flops
 from irkit.dialects import kern
 
 

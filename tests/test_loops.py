@@ -202,3 +202,28 @@ def test_a_kernel_that_is_launched_many_times_is_not_copied_without_end():
         return repeat(b, b.constant(0, I32), "lt", 2, 1, turn, x)[1]
 
     assert print_ir(lower(build(program, (8,)), "set-target,lower-to-uop")).count("uop.fma") < 50
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_stencils_that_write_into_their_base(seed):
+    rng = random.Random(seed)
+    shape = tuple(rng.choice([1, 4, 23, 70]) for _ in range(rng.randint(1, 3)))
+    size = [rng.randint(max(1, n - 3), n) for n in shape]
+
+    def corner():
+        return [rng.randint(0, n - m) for n, m in zip(shape, size)]
+
+    def program(b, x, y):
+        def window(value, start):
+            return b.slice(value, start, [n + m for n, m in zip(start, size)])
+
+        for _ in range(3):
+            start = corner()
+            own = rng.choice([window(x, start), window(x, start), window(x, corner()), window(y, corner())])
+            patch = b.apply("add", b.flip(own, [len(shape) - 1]) if rng.random() < 0.2 else own, window(y, corner()))
+            starts = {axis: b.constant(n + rng.choice([0] * 20 + [-1, 1]), I32) for axis, n in enumerate(start)}
+            x, y = y, b.scatter([x], [patch], starts, range(len(shape)))[0]
+        return x, y
+
+    module = build(program, (I32, shape), (I32, shape))
+    assert_same_results(lower(module, f"set-target{{threads={rng.choice([1, 3])}}},lower-to-llvm"), module)

@@ -49,7 +49,7 @@ from irkit.core.verify import symbols
 from irkit.dialects import uop
 from irkit.dialects.scalar import literal_of, splat_of
 from irkit.dialects.types import BOOL, INDEX, bytes_of, dtype_of, info, lanes_of, size_of
-from irkit.lowering.kernels import KernelTable
+from irkit.lowering.kernels import KernelTable, remove_unlaunched
 from irkit.passes.loops.rebuild import Rebuilder, Values, is_sequential
 from irkit.passes.set_target import target_of
 
@@ -223,9 +223,4 @@ class InlineLaunches(ModulePass):
             outliner = Outliner(program, op, table, machine)
             outliner.visit(program.body.block, runs_once=True)
             inlined |= outliner.inlined
-        if inlined:
-            programs = (inner for inner in op.ops if isinstance(inner, uop.Program))
-            launched = {x.symbol for program in programs for x in ops_within(program) if isinstance(x, uop.Launch)}
-            kernels = symbols(op)
-            for symbol in inlined - launched:
-                erase(kernels[symbol])
+        remove_unlaunched(op, inlined)

@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from irkit.core.builder import Builder
+from irkit.core.builder import Builder, erase, ops_within
 from irkit.core.verify import symbols
 from irkit.dialects import uop
 
@@ -46,3 +46,12 @@ class KernelTable:
             self.known[key], self.builder.location = name, location
             self.builder.create(cls, (), (), [body], sym_name=name, **values)
         return self.known[key]
+
+
+def remove_unlaunched(module: ModuleOp, candidates: set[str]) -> None:
+    """Those of these kernels that no program launches any more."""
+    if candidates:
+        programs, kernels = [op for op in module.ops if isinstance(op, uop.Program)], symbols(module)
+        launched = {op.symbol for program in programs for op in ops_within(program) if isinstance(op, uop.Launch)}
+        for symbol in candidates - launched:
+            erase(kernels[symbol])

@@ -17,6 +17,7 @@ from irkit.dialects.uop.kernels import (
     MATRIX_SIDE,
     STOPPABLE,
     WAVE,
+    WINDOW,
     Alloc,
     Barrier,
     Definition,

@@ -32,6 +32,9 @@ from irkit.dialects.uop.values import PureOp, require_kind
 
 IMAGES = "images"
 """On a kernel: the numbers of the arguments to read as images. A target that has none reads them as buffers."""
+WINDOW = "window"
+"""On a kernel that only copies its second argument into its first: the place of the first element, and then the step
+along each axis."""
 STOPPABLE = "stoppable"
 """On a kernel of one group: Ctrl-C must stop its long loops on a CPU, as it does those of the program."""
 

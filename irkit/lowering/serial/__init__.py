@@ -18,12 +18,13 @@ from xdsl.passes import ModulePass
 from irkit.analysis.levels import require_fused
 from irkit.core.builder import Builder, ops_within, replace
 from irkit.core.machine import Machine
-from irkit.dialects import kern, tn
+from irkit.core.ops import Ints
+from irkit.dialects import kern, tn, uop
 from irkit.dialects.types import dtype_of, shape_of, size_of, tensor
 from irkit.lowering.kernels import KernelTable
 from irkit.lowering.serial.kernel import SerialKernel
 from irkit.lowering.serial.scan import write_scan
-from irkit.lowering.serial.scatter import write_scatter
+from irkit.lowering.serial.scatter import fixed_window, write_scatter
 from irkit.lowering.serial.sort import sort_kernel
 from irkit.passes.set_target import target_of
 
@@ -52,6 +53,9 @@ class LowerSerial(ModulePass):
                 continue
             kernel = _kernel(inner, target_of(op))
             symbol = kernel.add_to(table, inner.name.partition(".")[2])
+            window = fixed_window(inner) if isinstance(inner, tn.Scatter) else None
+            if window and (added := kernel.block.parent_op()):
+                added.attributes[uop.WINDOW] = Ints(window)
             spares = kernel.buffers[len(inner.operands) + len(inner.results) :]
             types = [*inner.result_types, *(tensor(dtype_of(x), shape_of(x)) for x in spares)]
             run = Builder.before(inner).create(kern.Call, inner.operands, types, callee=symbol)

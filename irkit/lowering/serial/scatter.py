@@ -7,8 +7,9 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from irkit.core.index import ZERO, Index, flatten, unflatten
+from irkit.core.index import ZERO, Index, flatten, row_major_strides, unflatten
 from irkit.dialects import tn
+from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import BOOL, U64, dtype_of, shape_of, size_of
 from irkit.lowering.linearize.memory import Memory
 from irkit.lowering.linearize.points import bounds_guards, doubtful
@@ -21,6 +22,7 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
     n, memory = len(op.results), k.memory
     bases, patches, starts = k.buffers[:n], k.buffers[n : 2 * n], dict(zip(op.axes.data, k.buffers[2 * n :]))
     shape, patch = shape_of(bases[0]), shape_of(patches[0])
+    known = dict(zip(op.axes.data, map(splat_of, op.parts[2])))
     last = len(patch) - 1
     is_run = k.lanes > 1 and last >= 0 and op.along.data[-1:] == (last,)
     is_run = is_run and all(shape_of(x)[-1:] in ((), (1,)) for x in starts.values())
@@ -47,7 +49,10 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
         offsets = {}
         for axis, start in starts.items():
             address = flatten([ZERO if extent == 1 else x for x, extent in zip(at, shape_of(start))], shape_of(start))
-            offsets[axis] = _bounded(memory, memory.load(start, address, ()), shape[axis])
+            is_known = known[axis] is not None and abs(known[axis]) <= shape[axis]
+            offsets[axis] = (
+                ZERO + known[axis] if is_known else _bounded(memory, memory.load(start, address, ()), shape[axis])
+            )
         if not is_run:
             return update(at, offsets, (), checked=True)
         count, vector = k.lanes_over(patch[-1])
@@ -74,6 +79,20 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
     apart = sorted({x for axis, x in enumerate(op.along.data) if x >= 0 and axis not in moved})
     if size_of(patches[0]) and size_of(bases[0]):
         k.in_parallel(prod(rows[axis] for axis in apart), size_of(patches[0]), share)
+
+
+def fixed_window(op: tn.Scatter) -> tuple[int, ...] | None:
+    """`uop.WINDOW`, if the scatter only copies a patch to a known place that is all inside the base."""
+    shape, patch, along = shape_of(op.results[0]), shape_of(op.parts[1][0]), op.along.data
+    starts = dict.fromkeys(range(len(shape)), 0) | dict(zip(op.axes.data, map(splat_of, op.parts[2])))
+    extents = [patch[x] if x >= 0 else 1 for x in along]
+    if op.body or len(op.results) > 1 or None in starts.values() or not 0 < prod(patch) == prod(extents):
+        return None
+    if not all(0 <= starts[axis] <= shape[axis] - extent for axis, extent in enumerate(extents)):
+        return None
+    strides = row_major_strides(shape)
+    steps = [strides[along.index(axis)] if axis in along else 0 for axis in range(len(patch))]
+    return sum(starts[axis] * stride for axis, stride in enumerate(strides)), *steps
 
 
 def _bounded(memory: Memory, start: SSAValue, extent: int) -> Index:
