@@ -111,3 +111,26 @@ func.func @uncarry_invariants(%x: tensor<f32>, %p: tensor<i1>) -> tensor<f32> {
   }
   func.return %0 : tensor<f32>
 }
+
+// The last is corrected for every negative dividend, so it is no modulo.
+// CHECK-LABEL: @floor_division
+// CHECK:         %[[MODULO:.*]] = tn.and %x,
+// CHECK:         %[[FLOOR:.*]] = tn.shr %x,
+// CHECK:         %[[OTHER:.*]] = tn.select
+// CHECK:         func.return %[[MODULO]], %[[FLOOR]], %[[OTHER]]
+func.func @floor_division(%x: tensor<i32>) -> (tensor<i32>, tensor<i32>, tensor<i32>) {
+  %zero = tn.constant 0 : tensor<i32>
+  %one = tn.constant 1 : tensor<i32>
+  %eight = tn.constant 8 : tensor<i32>
+  %remainder = tn.rem %x, %eight : tensor<i32>
+  %quotient = tn.div %x, %eight : tensor<i32>
+  %negative = tn.lt %x, %zero : tensor<i1>
+  %inexact = tn.ne %remainder, %zero : tensor<i1>
+  %both = tn.and %negative, %inexact : tensor<i1>
+  %more = tn.add %remainder, %eight : tensor<i32>
+  %less = tn.sub %quotient, %one : tensor<i32>
+  %0 = tn.select %both, %more, %remainder : tensor<i32>
+  %1 = tn.select %both, %less, %quotient : tensor<i32>
+  %2 = tn.select %negative, %more, %remainder : tensor<i32>
+  func.return %0, %1, %2 : tensor<i32>, tensor<i32>, tensor<i32>
+}
