@@ -3,6 +3,7 @@
 import random
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from support import assert_same_results, build, lower, same_bits
@@ -227,3 +228,11 @@ def test_stencils_that_write_into_their_base(seed):
 
     module = build(program, (I32, shape), (I32, shape))
     assert_same_results(lower(module, f"set-target{{threads={rng.choice([1, 3])}}},lower-to-llvm"), module)
+
+
+@pytest.mark.parametrize("divisor", [2, 64, 3, -4])
+def test_floor_division_of_every_byte(divisor):
+    x, f = np.arange(-128, 128, dtype="i1"), jax.jit(lambda x: (x // divisor, x % divisor))
+    text = f.lower(x).as_text()
+    assert same_bits(irkit.compile(text)(x), [x // divisor, x % divisor])
+    assert ("tn.select" in print_ir(lower(text, "stablehlo-to-tn,canonicalize"))) == (divisor in (3, -4))

@@ -14,8 +14,9 @@ changes.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -171,35 +172,47 @@ def _writer_of_patch(scatter: uop.Launch) -> uop.Launch | None:
     return writer if between is writer else None
 
 
-def _forward(scatter: uop.Launch, kernels: Mapping[str, Operation], table: KernelTable) -> str | None:
-    """Returns the kernel that it made a copy of."""
-    places = kernels[scatter.symbol].attributes.get(uop.WINDOW)
-    if not isinstance(places, Ints) or not (writer := _writer_of_patch(scatter)):
-        return None
-    original, (base, patch), arguments = kernels[writer.symbol], scatter.arguments[:2], list(writer.arguments)
-    if not isinstance(original, uop.Kernel) or arguments.count(base) > 1:
-        return None
-    shape = shape_of(uop.kernel_parameters(kernels[scatter.symbol])[1])
-    producer = Producer(original, arguments.index(patch), Window(shape, places.data[0], places.data[1:]))
-    body: Block = producer.kernel.body.block
-    if base not in arguments:
-        arguments.append(base)
-        body.insert_arg(base.type, len(body.args))
-    target = body.args[arguments.index(base)]
-    if not producer.can_move() or (target.first_use and not producer.reads_only_what_it_replaces(target)):
-        return None
-    producer.move_stores(target)
-    arguments.remove(patch)
-    sizes = {"groups": original.groups.data, "local": original.local.data}
-    symbol = table.add(uop.Kernel, writer.symbol, producer.kernel.body.detach_block(0), original.location, **sizes)
-    if kernel := body.parent_op():
-        kernel.attributes |= original.attributes
-    Builder.before(writer).create(uop.Launch, arguments, callee=symbol)
-    for op in (writer, scatter, patch.owner):
-        assert isinstance(op, Operation)
-        erase(op)
-    count("patches forwarded")
-    return writer.symbol
+class Forwarder:
+    def __init__(self, module: ModuleOp) -> None:
+        self.kernels, self.table = symbols(module), KernelTable(module)
+        self.variant = cache(self._variant)
+        self.replaced: set[str] = set()
+
+    def _variant(self, writer: str, scatter: str, patch: int, base: int) -> str | None:
+        """The writer with the scatter's addresses. `base` may be the number of a further argument."""
+        original, places = self.kernels[writer], self.kernels[scatter].attributes[uop.WINDOW]
+        if not isinstance(original, uop.Kernel) or not isinstance(places, Ints):
+            return None
+        whole, part = uop.kernel_parameters(self.kernels[scatter])[:2]
+        producer = Producer(original, patch, Window(shape_of(part), places.data[0], places.data[1:]))
+        body: Block = producer.kernel.body.block
+        target = body.args[base] if base < len(body.args) else body.insert_arg(whole.type, base)
+        if not producer.can_move() or (target.first_use and not producer.reads_only_what_it_replaces(target)):
+            return None
+        producer.move_stores(target)
+        sizes = {"groups": original.groups.data, "local": original.local.data}
+        symbol = self.table.add(uop.Kernel, writer, producer.kernel.body.detach_block(0), original.location, **sizes)
+        if kernel := body.parent_op():
+            kernel.attributes |= original.attributes
+        return symbol
+
+    def forward(self, scatter: uop.Launch) -> None:
+        writer = _writer_of_patch(scatter) if uop.WINDOW in self.kernels[scatter.symbol].attributes else None
+        if not writer or writer.symbol not in self.kernels:  # a kernel is moved only once
+            return
+        (base, patch), arguments = scatter.arguments[:2], list(writer.arguments)
+        if base not in arguments:
+            arguments.append(base)
+        if arguments.count(base) > 1:
+            return
+        if symbol := self.variant(writer.symbol, scatter.symbol, arguments.index(patch), arguments.index(base)):
+            arguments.remove(patch)
+            Builder.before(writer).create(uop.Launch, arguments, callee=symbol)
+            self.replaced |= {writer.symbol, scatter.symbol}
+            for op in (writer, scatter, patch.owner):
+                assert isinstance(op, Operation)
+                erase(op)
+            count("patches forwarded")
 
 
 @dataclass(frozen=True)
@@ -210,11 +223,9 @@ class ForwardPatches(ModulePass):
         require_uop(op)
         if target_of(op).local_bytes:
             return
-        table, replaced = KernelTable(op), set[str]()
+        forwarder = Forwarder(op)
         for program in [inner for inner in op.ops if isinstance(inner, uop.Program)]:
-            kernels = symbols(op)
             for launch in ops_within(program):
-                if isinstance(launch, uop.Launch) and launch.parent and (copied := _forward(launch, kernels, table)):
-                    replaced |= {copied, launch.symbol}
-                    kernels = symbols(op)
-        remove_unlaunched(op, replaced)
+                if isinstance(launch, uop.Launch):
+                    forwarder.forward(launch)
+        remove_unlaunched(op, forwarder.replaced)

@@ -33,6 +33,7 @@ def reads_before_updates(ops: Sequence[Operation], kernels: Mapping[str, Operati
     for op in ops:
         for value in set(map(_storage, reads[op])) - updates[op]:
             readers.setdefault(value, []).append(op)
+    last_update = {value: op for op in ops for value in updates[op]}  # earlier ones need a copy in any case
     order: dict[Operation, None] = {}
 
     def still_needed_by(reader: Operation, update: Operation) -> set[Operation]:
@@ -48,7 +49,8 @@ def reads_before_updates(ops: Sequence[Operation], kernels: Mapping[str, Operati
 
     for op in ops:
         if op not in order:
-            later = [x for value in updates[op] for x in readers.get(value, ()) if x not in order]
+            own = [value for value in updates[op] if last_update[value] is op]
+            later = [x for value in own for x in readers.get(value, ()) if x not in order]
             early = {needed for reader in later for needed in still_needed_by(reader, op)}
             order |= dict.fromkeys([*sorted(early, key=position.__getitem__), op])
     return list(order)

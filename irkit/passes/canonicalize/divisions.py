@@ -27,28 +27,33 @@ def _operands(value: SSAValue, name: str) -> tuple[Any, ...]:
 def _corrects(condition: SSAValue, x: SSAValue, divisor: int) -> bool:
     """Whether it says that `x rem divisor` is negative. If it looks only at the signs of `x` and of that remainder,
     one sample for each pair of signs settles that."""
-    samples = np.array([-divisor, -1, 0, 1, divisor], dtype_of(x).numpy)
+    dtype = dtype_of(x)
 
-    def signed(value: SSAValue) -> Any:
+    def signed(value: SSAValue, sample: int) -> int | None:
         remainder = _operands(value, "rem")
-        is_remainder = remainder and remainder[0] is x and splat_of(remainder[1]) == divisor
-        return samples if value is x else np.fmod(samples, divisor) if is_remainder else None
+        if remainder and remainder[0] is x and splat_of(remainder[1]) == divisor:
+            return sample if abs(sample) < divisor else 0
+        return sample if value is x else None
 
-    def sampled(value: SSAValue, depth: int) -> Any:
+    def sampled(value: SSAValue, sample: int, depth: int = 0) -> Any:
         """None if it may depend on more than the signs."""
         name = scalar_name(value)
         if splat_of(value) is not None:
             return literal_of(value)
+        if signed(value, sample) == 0:
+            return np.zeros((), dtype.numpy)
         if name not in SCALAR_OPS or depth == DEEPEST_CORRECTION:
             return None
         operands = _operands(value, name)
-        if SCALAR_OPS[name].compares and splat_of(operands[1]) == 0 and signed(operands[0]) is not None:
-            arrays: list[Any] = [signed(operands[0]), literal_of(operands[1])]
-        else:
-            arrays = [sampled(operand, depth + 1) for operand in operands]
+        arrays = [sampled(operand, sample, depth + 1) for operand in operands]
+        if name == "select" and arrays[0] is not None:
+            return arrays[1] if arrays[0] else arrays[2]
+        if SCALAR_OPS[name].compares and splat_of(operands[1]) == 0 and (known := signed(operands[0], sample)):
+            arrays[0] = np.array(known, dtype.numpy)
         return None if any(array is None for array in arrays) else evaluate(name, arrays, dtype_of(value))
 
-    return np.array_equal(sampled(condition, 0), [False, True, False, False, False])
+    outcomes = [sampled(condition, sample) for sample in (-divisor, -1, 0, 1, divisor)]
+    return outcomes == [False, True, False, False, False]
 
 
 def _power_of_two(truncated: SSAValue, name: str) -> tuple[SSAValue, int] | None:

@@ -6,6 +6,7 @@ The read goes into a `case` of one arm, which costs nothing, and which no kernel
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 
 from xdsl.ir import Operation, SSAValue
 
@@ -40,7 +41,7 @@ def _may_fuse(op: Operation) -> bool:
 def fence_read(op: tn.Gather | tn.Slice, b: TensorBuilder) -> SSAValue | None:
     if bytes_of(op.input) < 4 * bytes_of(op.result) + WORTH_A_LAUNCH:
         return None
-    users = (use.operation for use in op.input.uses)
+    users = (use.operation for use in islice(op.input.uses, FURTHEST_SEARCH))
     updates = [x for x in users if isinstance(x, tn.Scatter) and x.parent is op.parent and op.input in x.parts[0]]
     if not updates:
         return None
