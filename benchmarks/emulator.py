@@ -11,12 +11,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 from irkit.backends.rdna3 import launch
+from irkit.core.timing import time_calls
 
 TINYGRAD_RATE = 0.7e6
 TINYGRAD_START = 2.7
@@ -37,12 +37,7 @@ def build(folder, level):
 
 
 def seconds(action, runs):
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(time_calls(action, 0, runs))
 
 
 def rate(code, name, n, threads, runs):

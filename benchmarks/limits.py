@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import time
-
 import numpy as np
 
 import irkit
 from irkit.core.machine import host
+from irkit.core.timing import time_calls
 
 CHAINS, TURNS = 12, 1 << 18
 
 
 def best_seconds(run, seconds=0.1):
-    times, end = [], time.perf_counter() + seconds
-    while len(times) < 5 or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(time_calls(run, seconds, least=5))
 
 
 def peak_flops():

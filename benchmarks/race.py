@@ -19,18 +19,15 @@ import numpy as np
 from racers import COMPILERS, RACERS, listed
 from workloads import ALL, GROUPS
 
+from irkit.core.timing import time_calls
+
 ROUNDS, SECONDS_PER_ROUND = 3, 0.12
 SETTLE = 0.06  # lets the last racer's threads stop spinning
 
 
 def median_seconds(run):
     run(), run()
-    times, end = [], time.perf_counter() + SECONDS_PER_ROUND
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(time_calls(run, SECONDS_PER_ROUND))
 
 
 def serve(racer, cache, pipe):

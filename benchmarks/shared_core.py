@@ -4,11 +4,11 @@ The 99th percentile with two threads should be at most three times that with one
 """
 
 import os
-import time
 
 import numpy as np
 
 import irkit
+from irkit.core.timing import time_calls
 
 SECONDS = 1.0
 
@@ -16,11 +16,7 @@ SECONDS = 1.0
 def percentiles(size, threads):
     program, x = irkit.jit(lambda x: np.tanh(x) + 1, threads=threads), np.ones(size, np.float32)
     program(x)
-    times, end = [], time.perf_counter() + SECONDS
-    while (start := time.perf_counter()) < end:
-        program(x)
-        times.append(time.perf_counter() - start)
-    return np.percentile(times, [50, 99]) * 1e6
+    return np.percentile(time_calls(lambda: program(x), SECONDS), [50, 99]) * 1e6
 
 
 if __name__ == "__main__":

@@ -3,22 +3,17 @@
 import multiprocessing
 import resource
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 
 import numpy as np
 
 import irkit
+from irkit.core.timing import time_calls
 
 
 def median_milliseconds(run, count=40):
-    times = []
-    for _ in range(count):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return 1e3 * median(times)
+    return 1e3 * median(time_calls(run, 0, count))
 
 
 def elsewhere(function, *args):

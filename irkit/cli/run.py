@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from irkit.cli.command import add_extension_flags, extensions_of, run_command
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Extensions
 from irkit.core.files import write_whole
+from irkit.core.timing import time_calls
 from irkit.frontend.checking import first_difference, seeded_inputs
 from irkit.frontend.compile import compile_with
 from irkit.frontend.options import DEFAULT_TARGET, TUNING_SECONDS, Options
@@ -62,12 +64,7 @@ def _duration(seconds: float) -> str:
 
 
 def _benchmark(program: Program, inputs: Sequence[np.ndarray]) -> None:
-    times: list[float] = []
-    end = time.perf_counter() + BENCHMARK_SECONDS
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        program(*inputs)
-        times.append(time.perf_counter() - start)
+    times = time_calls(partial(program, *inputs), BENCHMARK_SECONDS)
     print(f"run: {_duration(statistics.median(times))} (median of {len(times)} calls)")
     if kernels := program.profile(inputs, min(len(times), 200)):
         print(f"{'kernel':24}{'launches':>9}{'time':>12}{'GFLOP/s':>10}{'GB/s':>9}")

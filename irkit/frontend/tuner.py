@@ -8,6 +8,7 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
@@ -18,6 +19,7 @@ from xdsl.ir import Block, Region
 from irkit.analysis.outline import outline
 from irkit.backends.program import Program
 from irkit.core.builder import Builder
+from irkit.core.timing import time_in_turns
 from irkit.dialects import kern
 from irkit.dialects.schedule import Schedule
 from irkit.frontend.checking import first_difference, seeded_inputs
@@ -32,7 +34,7 @@ SIGNIFICANT = 0.98
 """A candidate must take less than this share of the best time so far, twice."""
 
 
-def _alone(kernel: kern.Kernel, schedule: Schedule, module: ModuleOp) -> ModuleOp:
+def alone(kernel: kern.Kernel, schedule: Schedule, module: ModuleOp) -> ModuleOp:
     """A program that is one call of the kernel."""
     copy, types = kernel.clone(), kernel.root.result_types
     copy.schedule, b = schedule, Builder(Block(arg_types=[arg.type for arg in kernel.args]), kernel.location)
@@ -42,15 +44,8 @@ def _alone(kernel: kern.Kernel, schedule: Schedule, module: ModuleOp) -> ModuleO
 
 
 def _seconds(programs: Sequence[Program], inputs: Sequence[np.ndarray]) -> list[float]:
-    """Taking turns, so that drift hits all alike."""
-    times: list[list[float]] = [[] for _ in programs]
-    end = time.perf_counter() + SECONDS_PER_TRIAL
-    while len(times[0]) < 3 or time.perf_counter() < end:
-        for program, own in zip(programs, times):
-            start = time.perf_counter()
-            program.run(inputs)
-            own.append(time.perf_counter() - start)
-    return list(map(statistics.median, times))
+    calls = [partial(program.run, inputs) for program in programs]
+    return list(map(statistics.median, time_in_turns(calls, SECONDS_PER_TRIAL)))
 
 
 class KernelSearch:
@@ -58,7 +53,7 @@ class KernelSearch:
         self.kernel, self.module, self.finish = kernel, module, finish
         self.candidates = (Schedule(x.schedule) for x in alternatives(outline(kernel), target_of(module)))
         kernel.schedule = next(self.candidates)
-        self.best, self.tried = finish(_alone(kernel, kernel.schedule, module)), 1
+        self.best, self.tried = finish(alone(kernel, kernel.schedule, module)), 1
         self.inputs = self.best.checked(seeded_inputs(self.best.signature))
         self.expected = self.best.run(self.inputs)
         [self.seconds] = _seconds([self.best], self.inputs)
@@ -69,7 +64,7 @@ class KernelSearch:
         start, schedule = time.perf_counter(), next(self.candidates, None)
         if schedule:
             self.tried += 1
-            program = self.finish(_alone(self.kernel, schedule, self.module))
+            program = self.finish(alone(self.kernel, schedule, self.module))
             agrees = first_difference(program.run(self.inputs), self.expected) is None
             trials = (_seconds([program, self.best], self.inputs) for _ in range(2))
             if agrees and all(new < old * SIGNIFICANT for new, old in trials):

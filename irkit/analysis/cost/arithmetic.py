@@ -27,6 +27,8 @@ SPLIT_LOAD = 0.4
 """Of a vector from an argument, which need not be aligned and so lies in two cache lines."""
 FAR_LOAD = 1.1
 """Of a vector from a strip of a wide matrix: such a strip is not prefetched, and falls into few sets of the cache."""
+FAR_LINE = 2
+"""The same for the scalars that share a cache line."""
 STALLS = 0.5
 """Of a formula's time, the share that a lone chain of operations loses in waiting for its own results."""
 
@@ -117,10 +119,10 @@ def _gather(access: Access, lane: str, width: int, machine: Machine) -> float:
     return width * machine.gather_cycles * (1 + divisions)
 
 
-def _is_far(access: Access, term: Term, strip: int, block: Block, machine: Machine) -> bool:
+def is_far(access: Access, term: Term, strip: int, block: Block, machine: Machine) -> bool:
     """Whether a reduction walks down a narrow strip of a matrix, which is too long to stay in the first-level cache."""
     inner = next((name for name in reversed(term.own) if name in access.variables), None)
-    if not inner or (inner in block and block[inner].width > 1):
+    if not inner or not access.is_argument or (inner in block and block[inner].width > 1):
         return False
     depth = prod((name in block and block[name].slab) or extent for name, extent in term.own.items())
     pitch = abs(access.address.stride(inner) or 0)
@@ -142,7 +144,7 @@ def _load(
         return (
             parts,
             shuffles,
-            parts * (FAR_LOAD if _is_far(access, term, block[lane].step, block, machine) else SPLIT_LOAD),
+            parts * (FAR_LOAD if is_far(access, term, block[lane].step, block, machine) else SPLIT_LOAD),
         )
     if not access.padded and lane not in access.follows and access.address.stride(lane) is not None:
         for name, cut in block.items():
@@ -165,12 +167,15 @@ def _term_cycles(
             ops += formula.ops * prod([n for name, n in vectors.items() if name in formula.variables])
     for access in term.accesses:
         count = prod([n for name, n in vectors.items() if name in access.variables])
-        own = (
-            _load(access, term, lane, width, block, layouts, machine)
-            if lane in access.variables
-            else (1, 0, SCALAR_LOAD)
-        )
-        loads, ops, waits = loads + count * own[0], ops + count * own[1], waits + count * own[2]
+        if lane in access.variables:
+            own = _load(access, term, lane, width, block, layouts, machine)
+            loads, ops, waits = loads + count * own[0], ops + count * own[1], waits + count * own[2]
+        else:
+            loads, waits = loads + count, waits + count * SCALAR_LOAD
+            if is_far(access, term, 1, block, machine):
+                waits += (
+                    FAR_LINE * count / max([n for x, n in vectors.items() if neighbours(access, x, layouts)], default=1)
+                )
     if term.ops > 1:
         ops *= 1 + STALLS / max(1, points)
     chain = finish = 0.0

@@ -50,6 +50,10 @@ class Read(Node):
     """The stage that computes the value, in which `data` says which result it is. None for a kernel argument."""
 
     @property
+    def padded(self) -> bool:
+        return not all(index.within(0, extent - 1) for index, extent in zip(self.indices, shape_of(self.value)))
+
+    @property
     def repeats(self) -> float:
         """About how often this reads each element of the value."""
         used = frozenset().union(*(index.variables for index in self.indices))

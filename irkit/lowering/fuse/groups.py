@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 
 from xdsl.ir import Operation, SSAValue
@@ -12,13 +12,12 @@ from xdsl.ir import Operation, SSAValue
 from irkit.analysis.cost.levels import level_of
 from irkit.analysis.outline import Outline, Read, Stage, outline_stage
 from irkit.core.diagnostics import explain
-from irkit.core.index import var
+from irkit.core.index import flatten, var
 from irkit.core.machine import Machine
 from irkit.dialects import kern, tn
 from irkit.dialects.schedule import Loop
 from irkit.dialects.types import bytes_of, dtype_of, shape_of
 from irkit.lowering.fuse.axes import join, joined_for_free
-from irkit.lowering.fuse.drafts import StageDraft
 from irkit.lowering.fuse.emit import emit_output, emit_stages
 from irkit.lowering.fuse.stages import Staging
 from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
@@ -28,13 +27,23 @@ MOST_STAGES = 24
 LARGE_BYTES = 1 << 20
 """It is not worth ending a kernel to save less memory than this."""
 
+_SERIAL = (tn.Sort, tn.Scan, tn.Scatter, tn.While, tn.Case)
+
 
 @dataclass(eq=False)
 class Member:
     op: kern.Stage
     origin: Operation
     copies: list[Member] = field(default_factory=list)
-    """The stages that go wherever this one does."""
+    """The stages that are there only for its operands to be packed."""
+    reduction: Member | None = None
+    """The stage just before it, if that is a reduction whose results it merely maps. They are never quicker apart."""
+
+    @property
+    def family(self) -> tuple[Member, ...]:
+        """The stages that go wherever this one does."""
+        copies = (copy for copy in self.copies if copy.op.results[0].uses)
+        return self, *copies, *(self.reduction.family if self.reduction else ())
 
     @cached_property
     def sources(self) -> list[SSAValue]:
@@ -110,13 +119,32 @@ class Group:
         return best
 
 
-def _members(drafts: Sequence[StageDraft]) -> dict[Operation, Member]:
-    """For each op that has become a stage."""
-    members = {draft: Member(op, draft.origin) for draft, op in emit_stages(drafts).items()}
+def _maps(member: Member, source: Member) -> bool:
+    """Whether it is the only reader of a stage, and reads each element once, in order."""
+    users = {use.operation.parent_op() for result in source.op.results for use in result.uses}
+    if member.op.over or users != {member.op} or member.stage.size != source.stage.size:
+        return False
+    reads = [read for read, value in zip(member.stage.reads, member.sources) if value.owner is source.op]
+    at = [var(axis, 0, extent - 1) for axis, extent in member.stage.axes]
+    place = flatten(at, shape_of(member.op.results[0]))
+    return all(flatten(read.indices, read.shape) == place and not read.padded for read in reads)
+
+
+def _members(staging: Staging) -> dict[Operation, Member]:
+    """For each op that has become a stage, unless it belongs to the family of another."""
+    members = {draft: Member(op, draft.origin) for draft, op in emit_stages(staging.drafts).items()}
     for draft, member in members.items():
         if draft.copy_for:
             members[draft.copy_for].copies.append(member)
-    return {draft.origin: member for draft, member in members.items() if not draft.copy_for}
+    heads = {draft.origin: member for draft, member in members.items() if not draft.copy_for}
+    stored = [op for op in staging.ops if op in heads or isinstance(op, _SERIAL)]
+    for first, second in pairwise(stored):
+        is_reduction = (
+            first in heads and heads[first].op.over and not any(x in staging.needed_at for x in first.results)
+        )
+        if is_reduction and second in heads and _maps(heads[second], heads[first]):
+            heads[second].reduction = heads.pop(first)
+    return heads
 
 
 class Grouping:
@@ -130,13 +158,13 @@ class Grouping:
         """For each stage, the groups that read it."""
         self.stored_after: dict[int, int] = {}
         """For each position, the bytes that the kernels and other ops after it put in memory."""
-        members, stored = _members(staging.drafts), 0
-        self.members = [each for member in members.values() for each in (member, *member.copies)]
+        members, stored = _members(staging), 0
+        self.members = [each for member in members.values() for each in member.family]
         for position, op in reversed(list(enumerate(staging.ops))):
             self.stored_after[position] = stored
             if op in members:
                 self.place(members[op], position)
-            if position in self.groups or isinstance(op, tn.Sort | tn.Scan | tn.Scatter | tn.While | tn.Case):
+            if position in self.groups or isinstance(op, _SERIAL):
                 stored += sum(map(bytes_of, op.results))
 
     def place(self, member: Member, position: int) -> None:
@@ -144,7 +172,7 @@ class Grouping:
         readers = self.readers.get(member.op, set())
         if not needs and not readers:  # folding has removed its reads
             return
-        family = (member, *(copy for copy in member.copies if copy.op.results[0].uses))
+        family = member.family
         output = (Member(emit_output(member.op), member.origin),) if member.op.over else ()
         alone = together = Group((*output, *family), (member,), position)
         if readers:
@@ -153,7 +181,7 @@ class Grouping:
             together = Group(
                 (*host.members, *family), (*host.returned, member) if escapes else host.returned, host.position
             )
-        reason = self.why_impossible(together, min(needs, default=None), position)
+        reason = self.why_impossible(together, member, min(needs, default=None), position)
         reason = reason or self.why_slower(together, host, alone)
         if reason:
             explain(member.origin, f"a kernel ends at this '{member.origin.name}', since {reason}")
@@ -162,28 +190,26 @@ class Grouping:
         for source in (source for each in family for source in each.sources):
             self.readers.setdefault(source.owner, set()).add(group.position)
 
-    def why_impossible(self, together: Group, needed_at: int | None, position: int) -> str | None:
-        ops, root, member = self.staging.ops, together.members[0], together.returned[-1]
-        fits = member.origin is not ops[position] or shape_of(member.op.results[0]) == shape_of(root.op.results[0])
+    def why_impossible(self, together: Group, member: Member, needed_at: int | None, position: int) -> str | None:
+        ops, root = self.staging.ops, together.members[0]
+        fits = member not in together.returned or shape_of(member.op.results[0]) == shape_of(root.op.results[0])
         if needed_at is not None and (together.position == position or needed_at < together.position or not fits):
             return "it is a result" if needed_at == len(ops) - 1 else f"'{ops[needed_at].name}' needs it in memory"
         if not fits:
             return "several kernels read it, and it does not have the shape of the first one's results"
         if len(together.members) > MOST_STAGES:
             return "its reader's kernel is already large"
-        op, meanwhile = ops[position], self.stored_after[position] - self.stored_after[together.position - 1]
-        read = (
-            max(map(bytes_of, op.operands), default=0) if isinstance(op, tn.Reduce | tn.Fold | tn.Dot | tn.Conv) else 0
-        )
-        if meanwhile >= read >= max(LARGE_BYTES, 8 * bytes_of(op.results[0])):
+        reduction = member.reduction or member
+        meanwhile = self.stored_after[position] - self.stored_after[together.position - 1]
+        read = max(map(bytes_of, reduction.origin.operands)) if reduction.op.over else 0
+        if meanwhile >= read >= max(LARGE_BYTES, 8 * bytes_of(member.origin.results[0])):
             return "its operand would have to stay in memory while as much again is computed"
         return None
 
     def why_slower(self, together: Group, host: Group, alone: Group) -> str | None:
         machine, member = self.machine, alone.returned[0]
-        if (_is_epilogue(host, member) and together.returned == host.returned) or _goes_along(
-            together, member, machine
-        ):
+        is_epilogue = len(host.members) == 1 and together.returned == host.returned and _maps(host.members[0], member)
+        if is_epilogue or _goes_along(together, member, machine):
             return None
         fused, rest = (planned_estimate(group.outline, machine) for group in (together, host))
         if fused.scratch_bytes > max(machine.local_bytes if machine.is_gpu else machine.l2, rest.scratch_bytes):
@@ -203,7 +229,7 @@ def _goes_along(together: Group, member: Member, machine: Machine) -> bool:
     twice and fits in the cache. And it has no weights that each task would need again."""
     kernel, copies = together.outline, {copy for each in together.members for copy in each.copies}
     root, own = kernel.root, together.kept.index(member)
-    if member.copies or machine.is_gpu:
+    if not copies.isdisjoint(member.family) or machine.is_gpu:
         return False
     if sum(stage.points * (stage.ops + 1) for stage in kernel.stages) <= machine.fork_cycles * machine.issue:
         return True
@@ -213,15 +239,14 @@ def _goes_along(together: Group, member: Member, machine: Machine) -> bool:
         if each not in copies:
             shared &= set().union(*(origin.variables for origin, _ in finest.tiles[stage.name].values()))
     axes = [axis for axis in root.spatial if f"{root.name}.{axis}" in shared]
-    times, _, extents = level_of(kernel, None, root.name, map(Loop, axes)).visits(kernel.stages[own].name)
-    tile, lanes = prod(extents.values()), machine.vector_bits // 32
-    fits = tile * lanes * member.stage.element_bytes <= machine.l2 / 4
-    return fits and times >= PLANNED_THREADS * lanes and times * tile <= member.stage.size
-
-
-def _is_epilogue(host: Group, member: Member) -> bool:
-    """Whether the kernel only maps the stage's results, as the stage's own kernel would have to anyway."""
-    root = host.members[0]
-    reads = [read for read, source in zip(root.stage.reads, root.sources) if source.owner is member.op]
-    in_order = tuple(var(axis, 0, extent - 1) for axis, extent in root.stage.axes)
-    return len(host.members) == 1 and root.stage.size == member.stage.size and all(x.indices == in_order for x in reads)
+    level, lanes = level_of(kernel, None, root.name, map(Loop, axes)), machine.vector_bits // 32
+    for stage in kernel.stages[own:]:
+        times, _, extents = level.visits(stage.name)
+        tile = prod(extents.values())
+        if (
+            times < 2 * PLANNED_THREADS * lanes
+            or times * tile > stage.size
+            or tile * lanes * stage.element_bytes > machine.l2 / 4
+        ):
+            return False
+    return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -34,20 +35,29 @@ def _label(op: Operation) -> str:
     return op.name.partition(".")[2]
 
 
-def _work_on_the_spot(ops: Sequence[Operation]) -> dict[SSAValue, int]:
-    """What it costs to compute one element of each value from stages and arguments. An operand that is repeated, or
-    that is dear and has other readers, will be decided on by itself, and so does not count."""
-    work: dict[SSAValue, int] = {}
-    for op in ops:
-        if is_fusible(op) and not isinstance(op, REDUCTIONS):
-            [result], spreads = op.results, isinstance(op, tn.Broadcast | tn.Windows | tn.Gather)
-            total = 0 if isinstance(op, tn.Movement | tn.Constant) else cost(op)
-            for operand in dict.fromkeys(op.operands):
-                own = work.get(operand, 0)
-                repeated = spreads and size_of(operand) < size_of(result)
-                if not repeated and (own <= STORE_COST or all(use.operation is op for use in operand.uses)):
-                    total += own
-            work[result] = total
+class Work(NamedTuple):
+    """What computing one element of a value on the spot would involve, down to stages and arguments."""
+
+    ops: int = 0
+    finishes: bool = False
+    """Whether it is all that becomes of a reduction's element. One of the two has to be stored, so this is free to."""
+
+
+def _work_on_the_spot(ops: Sequence[Operation]) -> dict[SSAValue, Work]:
+    """An operand that is repeated, or dear and read by others too, is decided on by itself, and so does not count."""
+    work: dict[SSAValue, Work] = {}
+    for op in filter(is_fusible, ops):
+        total = Work(
+            0 if isinstance(op, (tn.Movement, tn.Constant, *REDUCTIONS)) else cost(op), isinstance(op, REDUCTIONS)
+        )
+        size, spreads = size_of(op.results[0]), isinstance(op, tn.Broadcast | tn.Windows | tn.Gather)
+        for operand in () if total.finishes else dict.fromkeys(op.operands):
+            own, alone = work.get(operand, Work()), all(use.operation is op for use in operand.uses)
+            if own.finishes and not (alone and size_of(operand) == size):
+                continue
+            if not (spreads and size_of(operand) < size) and (alone or own.ops <= STORE_COST):
+                total = Work(total.ops + own.ops, total.finishes or own.finishes)
+        work.update(dict.fromkeys(op.results, total))
     return work
 
 
@@ -57,18 +67,22 @@ def _is_operand(read: Read) -> bool:
     return bool(read.reader.reduced) and static and matrix and read.repeats >= HEAVY_REUSE
 
 
-def _is_cheap(op: Operation, work: int, reads: Sequence[Read]) -> bool:
+def _is_cheap(op: Operation, work: Work, reads: Sequence[Read]) -> bool:
     """Whether computing the value again for every read costs less than storing it."""
     if any(index.size > LARGEST_INDEX and not index.is_affine for read in reads for index in read.indices):
         return False
-    if not work or (isinstance(op, tn.Movement) and not any(map(_is_operand, reads))):
+    if not work.ops or (isinstance(op, tn.Movement) and not any(map(_is_operand, reads))):
         return True
+    if work.finishes:
+        return len(reads) == 1 and reads[0].repeats <= 1 and not reads[0].padded
     if len(reads) > MOST_READS or any(read.reader.size > MOST_NODES for read in reads):
         return False
-    if size_of(op.results[0]) == 1 or (sum(read.repeats for read in reads) - 1) * work <= STORE_COST:
+    if size_of(op.results[0]) == 1 or (sum(read.repeats for read in reads) - 1) * work.ops <= STORE_COST:
         return True
     # So little work leaves the loops that repeat it, unless it is repeated inside a reduction.
-    return work <= STORE_COST // 2 and not any(read.reader.reduced and read.repeats >= HEAVY_REUSE for read in reads)
+    return work.ops <= STORE_COST // 2 and not any(
+        read.reader.reduced and read.repeats >= HEAVY_REUSE for read in reads
+    )
 
 
 def _costs_no_kernel(op: Operation) -> bool:

@@ -32,7 +32,7 @@ from irkit.passes.schedule import cpu, gpu
 from irkit.passes.schedule.reasons import reasons
 from irkit.passes.set_target import target_of
 
-PLANNED_THREADS = 8
+PLANNED_THREADS = 4
 """Whatever decides the order of a sum is decided for this many cores, so that results do not depend on the number."""
 SLACK = 0.02
 """A search stops once no more than this share of the time is left to gain."""

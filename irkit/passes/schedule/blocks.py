@@ -28,6 +28,8 @@ MOST_OPS = 200
 """In the unrolled body of a loop, for the sake of compile time. A map gains less by unrolling, so it gets an eighth."""
 CODE_SHARE, CODE_CYCLES = 0.0004, 2
 """For each op that it adds to the code, a block must save this share of its time, and so many cycles."""
+TURNING_OPS = 6
+"""For each vector of a square that is transposed."""
 MOST_ROWS, MOST_STREAMS, MOST_CHAINS = 12, 8, 4
 """Rows of a block that share vectors; that also read vectors of their own, since more might not fit the ways of a set
 of the cache; and that share nothing, and so only hide latency."""
@@ -101,8 +103,11 @@ def _code(nest: Nest, block: Block, layouts: Layouts, machine: Machine) -> float
         name: cut.step / (cut.width * registers_per_vector(nest, name, cut, layouts, machine) if cut.width > 1 else 1)
         for name, cut in block.items()
     }
+    lanes = tuple((name, cut.width) for name, cut in block.items() if cut.width > 1)
+    turning = TURNING_OPS if block.keys() & _turned(nest, lanes, layouts).keys() else 0
     return sum(
-        (term.ops + (0 if term.parent else len(term.accesses) + 2)) * prod([counts.get(name, 1) for name in term.scope])
+        (term.ops + (0 if term.parent else len(term.accesses) + 2) + (turning if term is nest.hottest else 0))
+        * prod([counts.get(name, 1) for name in term.scope])
         for term in nest.terms
     )
 
@@ -156,7 +161,8 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
         for axis in sharing or dict.fromkeys([*axes[:1], *(x for x in axes if x in turned)]) if most > 1 else ():
             streams = any(axis in used for used in vectors_read)
             limit = min(most, MOST_CHAINS if not sharing else MOST_STREAMS if streams else MOST_ROWS)
-            yield {axis: (rows := evenly(nest.extents[axis], limit))}
+            rows = evenly(nest.extents[axis], limit)
+            yield {axis: rows if sharing or rows == nest.extents[axis] else 1 << limit.bit_length() - 1}
             rows = evenly(nest.extents[axis], min(limit, 4)) if streams else rows
             for other in sharing if most >= 2 * rows + streams * rows else ():
                 if other != axis and (vectors == 1 or not streams):

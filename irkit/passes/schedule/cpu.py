@@ -83,7 +83,19 @@ def _wishes(draft: Draft) -> dict[str, dict[str, tuple[int, bool]]]:
             origin, cut = finest[name][own].origin, choice.block.get(own)
             for axis in (axis for axis in root.spatial if f"{root.name}.{axis}" in origin.variables):
                 stride = origin.stride(f"{root.name}.{axis}") or 1
-                wish = (ceil_div(cut.step, abs(stride)), cut.width > 1) if cut else (1, False)
+                wish = (
+                    (
+                        ceil_div(
+                            cut.step
+                            if choice.nest.reductions or len(choice.block) > 1 or name == root.name
+                            else cut.width,
+                            abs(stride),
+                        ),
+                        cut.width > 1,
+                    )
+                    if cut
+                    else (1, False)
+                )
                 wishes[axis][name] = max(wish, wishes[axis].get(name, wish))
     return wishes
 

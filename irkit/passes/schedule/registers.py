@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from irkit.analysis.cost.arithmetic import Block, Layouts, cycles
+from irkit.analysis.cost.arithmetic import Block, Layouts, cycles, is_far
 from irkit.analysis.cost.nests import Nest, nest_of
 from irkit.analysis.outline import Outline
 from irkit.core.machine import Machine
@@ -16,6 +16,8 @@ MOST_GROWTH = 64
 """Computing a stage in registers puts its reader's indices into its own. They may grow by this factor in one nest."""
 NEAR_PEAK = 1.2
 """A nest at its best takes about this many times its bare arithmetic. A choice that cannot beat that is not tried."""
+DOUBT = 1.04
+"""A nest that needs a tile transposed must be this much quicker, which is about how far the model can be trusted."""
 
 
 class Choice(NamedTuple):
@@ -86,14 +88,25 @@ class Chooser:
             and self.kernel.readers[name][0][0].repeats(self.kernel.readers[name][0][1]) > 1
         )
 
+    def _is_needless(self, copy: str, nest: Nest) -> bool:
+        """For one that only scalars are read from: whether it has no work in it, and they lie close together anyway."""
+        if self.kernel.by_name[copy].ops or any(read_once(self.kernel, copy)):
+            return False
+        without = nest_of(self.kernel, nest.stage.name, {*nest.stages, copy})
+        sources = {read.source for read in self.kernel.by_name[copy].reads}
+        return not any(
+            is_far(x, term, 1, {}, self.machine)
+            for term in without.reductions
+            for x in term.accesses
+            if x.source in sources
+        )
+
     def _with_lanes(self, nest: Nest, lanes: Lanes, settled: Mapping[str, int]) -> Iterator[Choice]:
         """First with every copy that vectors are read from, in the layout that suits them. Then without each copy in
         turn, and with each other stage in the layout that suits itself."""
         kernel, wanted = self.kernel, wanted_layouts(nest, lanes)
         copies = list(dict.fromkeys(x.source for x in nest.accesses if not x.is_argument and self._is_copy(x.source)))
-        needless = [
-            x for x in copies if x not in wanted and not kernel.by_name[x].ops and not any(read_once(kernel, x))
-        ]
+        needless = [x for x in copies if x not in wanted and self._is_needless(x, nest)]
         yield (best := self._assess(nest_of(kernel, nest.stage.name, {*nest.stages, *needless}), lanes, settled))
         for copy in copies:
             if copy not in needless:
@@ -113,7 +126,9 @@ class Chooser:
             own, block = ranked_blocks(nest, lanes, frozenset(layouts.items()), self.machine)[0]
         else:
             own = cycles(nest, {}, block, layouts, self.machine)
-        return Choice(own + sum(self._supply(x, layouts.get(x)).total for x in sources), own, nest, block, layouts)
+        turned = any(n != len(self.kernel.by_name[x].axes) - 1 for x, n in layouts.items())
+        total = own * (DOUBT if turned else 1) + sum(self._supply(x, layouts.get(x)).total for x in sources)
+        return Choice(total, own, nest, block, layouts)
 
     def _supply(self, name: str, dimension: int | None) -> Choice:
         if (name, dimension) not in self.known:
