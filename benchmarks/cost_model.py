@@ -75,9 +75,9 @@ def main():
     options = parser.parse_args()
     sources = [file.read_text() for file in options.files]
     if not sources:
-        from workloads import ALL
+        from workloads import OTHERS, RACE
 
-        sources = [workload.stablehlo() for workload in ALL.values()]
+        sources = [workload.stablehlo() for workload in (RACE | OTHERS).values()]
         sizes = (3, 8, 37, 64, 200, 512)
         sources += [random_program(random.Random(seed), sizes, 1 << 21) for seed in range(options.random)]
     report(list(measured(sources, options.schedules)))

@@ -1,5 +1,5 @@
-"""The benchmark programs, as a user of JAX would write them. `RACE` is the headline set, and `OTHERS` guards against
-tuning for it alone."""
+"""The benchmark programs, as a user of JAX would write them. `RACE` is the headline set, `OTHERS` guards against
+tuning for it alone, and `FAMILIES` looks for cliffs."""
 
 from __future__ import annotations
 
@@ -259,5 +259,80 @@ OTHERS = {
     "hash_u32": Workload([Arg((1 << 20,), span=(0, 2**32), dtype="uint32")], mix),
 }
 
-ALL = RACE | OTHERS
+
+def pool(x, window, stride, combine=lax.add, start=0.0):
+    return lax.reduce_window(x, start, combine, window, stride, "SAME")
+
+
+def experts(x, gate, up, down):
+    """Each token goes through its best two."""
+    weights, chosen = lax.top_k(jax.nn.softmax(x @ gate), 2)
+    hidden = jax.nn.relu(jnp.einsum("td,tkdh->tkh", x, up[chosen]))
+    return jnp.einsum("tkh,tkhd,tk->td", hidden, down[chosen], weights)
+
+
+def dense_experts(x, gate, up, down):
+    hidden = jax.nn.relu(jnp.einsum("td,edh->teh", x, up))
+    return jnp.einsum("teh,ehd,te->td", hidden, down, jax.nn.softmax(x @ gate))
+
+
+def per_sample_gradients(v, w, x):
+    return jax.vmap(jax.grad(lambda v, w, x: (jnp.tanh(jnp.tanh(x @ v) @ w) ** 2).sum(), (0, 1)), (None, None, 0))(
+        v, w, x
+    )
+
+
+def gradient(function):
+    return lambda *args: jax.grad(lambda *x: (function(*x) ** 2).sum(), range(len(args)))(*args)
+
+
+SIZES = {f"1e{n}": 10**n for n in (0, 2, 4, 6, 8)}
+RATIOS = [
+    (1, 100000, 1),
+    (2, 50000, 2),
+    (8, 30000, 8),
+    (24, 8000, 40),
+    (1, 3000, 3000),
+    (3000, 3000, 2),
+    (2000, 1, 2000),
+]
+RATIOS += [(2000, 3, 2000), (200000, 3, 3), (3, 3, 200000), (50000, 20, 17), (17, 20, 50000), (3, 2000, 1000)]
+FAMILIES = {
+    **{f"product_{m}x{k}x{n}": Workload([A(m, k), W(k, n)], jnp.matmul) for m, k, n in RATIOS},
+    **{f"product_nt_{m}x{k}x{n}": Workload([A(m, k), A(n, k)], lambda a, b: a @ b.T) for m, k, n in RATIOS[1::2]},
+    **{f"product_tn_{m}x{k}x{n}": Workload([A(k, m), W(k, n)], lambda a, b: a.T @ b) for m, k, n in RATIOS[1::2]},
+    **{f"products_of_{n}": Workload([A(200000 // n**2, n, n)] * 2, jnp.matmul) for n in (2, 3, 5, 12)},
+    **{f"map_{name}": Workload([A(n)], lambda x: jnp.tanh(x) * 2) for name, n in SIZES.items()},
+    **{f"normalise_{name}": Workload([A(n)], lambda x: x / (1 + (x * x).sum())) for name, n in SIZES.items()},
+    **{
+        f"gather_rows_of_{n}": Workload([A(5000, n), indices(200000 // n, below=5000)], lambda x, i: x[i])
+        for n in (1, 3, 40)
+    },
+    "gather_columns": Workload([A(300, 2000), indices(700, below=2000)], lambda x, i: x[:, i]),
+    "gather_along_rows": Workload(
+        [A(2000, 300), indices(2000, 50, below=300)], lambda x, i: jnp.take_along_axis(x, i, 1)
+    ),
+    "embedding_bags": Workload([A(20000, 48), indices(512, 30, below=20000)], lambda x, i: x[i].sum(1)),
+    "embedding_product": Workload([A(9000, 96), indices(700, below=9000), W(96, 200)], lambda x, i, w: x[i] @ w),
+    "histogram": Workload([A(300000), indices(300000, below=999)], lambda x, i: jnp.zeros(999).at[i].add(x)),
+    "scatter_columns": Workload(
+        [A(300, 700), indices(700, below=900)], lambda x, i: jnp.zeros((300, 900)).at[:, i].add(x)
+    ),
+    "moving_sum": Workload([A(300000)], lambda x: pool(x, (101,), (1,))),
+    "pool_nchw": Workload([A(4, 32, 57, 57)], lambda x: pool(x, (1, 1, 3, 3), (1, 1, 2, 2), lax.max, -jnp.inf)),
+    "pool_pixels": Workload([A(480, 640, 3)], lambda x: pool(x, (5, 5, 1), (1, 1, 1))),
+    "pool_gradient": Workload(
+        [A(4, 28, 28, 32)], gradient(lambda x: pool(x, (1, 2, 2, 1), (1, 2, 2, 1), lax.max, -jnp.inf))
+    ),
+    "blur_one_channel": Workload([A(1, 700, 900, 1), W(7, 7, 1, 1)], conv),
+    "conv_grouped": Workload([A(2, 28, 28, 96), W(3, 3, 12, 96)], lambda x, w: conv(x, w, groups=8)),
+    "conv_gradient": Workload([A(8, 28, 28, 16), W(3, 3, 16, 24)], gradient(conv)),
+    "depthwise_gradient": Workload([A(4, 28, 28, 48), W(3, 3, 1, 48)], gradient(lambda x, w: conv(x, w, groups=48))),
+    "experts": Workload([A(96, 64), W(64, 8), W(8, 64, 128), W(8, 128, 64)], experts),
+    "dense_experts": Workload([A(200, 64), W(64, 8), W(8, 64, 128), W(8, 128, 64)], dense_experts),
+    "per_sample_gradients": Workload([W(100, 64), W(64, 10), A(128, 100)], per_sample_gradients),
+}
+
+ALL = RACE | OTHERS | FAMILIES
 GROUPS = {"fusion": list(RACE)[:15], "contraction": list(RACE)[15:22], "model": list(RACE)[22:], "others": list(OTHERS)}
+GROUPS["families"] = list(FAMILIES)

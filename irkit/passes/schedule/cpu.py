@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import hypot, lcm, prod
 
 from irkit.analysis.cost import TASK, Estimate
+from irkit.analysis.cost.arithmetic import Cut
 from irkit.analysis.cost.levels import level_of
 from irkit.analysis.cost.nests import Term
 from irkit.analysis.outline import Outline
@@ -79,23 +80,12 @@ def _wishes(draft: Draft) -> dict[str, dict[str, tuple[int, bool]]]:
     finest = level_of(draft.kernel, None, root.name, map(Loop, root.spatial)).tiles
     wishes: dict[str, dict[str, tuple[int, bool]]] = {axis: {} for axis in root.spatial}
     for name, choice in sorted(draft.nests.items(), key=lambda item: -item[1].own):
+        is_block = choice.nest.reductions or len(choice.block) > 1 or name == root.name  # else one vector will do
         for own in choice.nest.stage.spatial:
-            origin, cut = finest[name][own].origin, choice.block.get(own)
+            origin, cut = finest[name][own].origin, choice.block.get(own, Cut())
             for axis in (axis for axis in root.spatial if f"{root.name}.{axis}" in origin.variables):
                 stride = origin.stride(f"{root.name}.{axis}") or 1
-                wish = (
-                    (
-                        ceil_div(
-                            cut.step
-                            if choice.nest.reductions or len(choice.block) > 1 or name == root.name
-                            else cut.width,
-                            abs(stride),
-                        ),
-                        cut.width > 1,
-                    )
-                    if cut
-                    else (1, False)
-                )
+                wish = ceil_div(cut.step if is_block else cut.width, abs(stride)), cut.width > 1
                 wishes[axis][name] = max(wish, wishes[axis].get(name, wish))
     return wishes
 

@@ -1,4 +1,4 @@
-// RUN: irkit-opt %s --linearize --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: irkit-opt %s --fuse-products --skip-masked --linearize --split-input-file --verify-diagnostics | FileCheck %s
 
 // Four tasks, each with two accumulators. The last vector of a row is masked.
 // CHECK-LABEL: uop.kernel @row_sums(%x: memref<4x20xf32>, %out: memref<4xf32>) groups [4]
