@@ -5,22 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
-from irkit.analysis.cost.levels import level_of
 from irkit.analysis.outline import Outline, Read, Stage, outline_stage
 from irkit.core.diagnostics import explain
 from irkit.core.index import flatten, var
 from irkit.core.machine import Machine
 from irkit.dialects import kern, tn
-from irkit.dialects.schedule import Loop
 from irkit.dialects.types import bytes_of, dtype_of, shape_of
 from irkit.lowering.fuse.axes import join, joined_for_free
 from irkit.lowering.fuse.emit import emit_output, emit_stages
 from irkit.lowering.fuse.stages import Staging
-from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
+from irkit.lowering.fuse.verdicts import why_apart
+from irkit.passes.schedule import planned_estimate
 
 MOST_STAGES = 24
 """Of a kernel, so that asking about each next one takes a bounded time."""
@@ -207,46 +205,8 @@ class Grouping:
         return None
 
     def why_slower(self, together: Group, host: Group, alone: Group) -> str | None:
-        machine, member = self.machine, alone.returned[0]
-        is_epilogue = len(host.members) == 1 and together.returned == host.returned and _maps(host.members[0], member)
-        if is_epilogue or _goes_along(together, member, machine):
+        member = alone.returned[0]
+        if len(host.members) == 1 and together.returned == host.returned and _maps(host.members[0], member):
             return None
-        fused, rest = (planned_estimate(group.outline, machine) for group in (together, host))
-        if fused.scratch_bytes > max(machine.local_bytes if machine.is_gpu else machine.l2, rest.scratch_bytes):
-            return "the part of it that one tile of its reader needs does not fit in cache"
-        if fused.cycles <= rest.cycles + machine.launch_cycles:
-            return None
-        apart = rest.cycles + planned_estimate(alone.outline, machine).cycles
-        if fused.cycles > apart:
-            return f"it and its reader's kernel take about {apart:,.0f} cycles apart and {fused.cycles:,.0f} together"
-        return None
-
-
-def _goes_along(together: Group, member: Member, machine: Machine) -> bool:
-    """Whether a stage asks nothing new of the kernel's tiles, so that no search is needed to see that it gains.
-
-    There must be plenty of tiles along the axes that all the other stages move with. In those, it computes nothing
-    twice and fits in the cache. And it has no weights that each task would need again."""
-    kernel, copies = together.outline, {copy for each in together.members for copy in each.copies}
-    root, own = kernel.root, together.kept.index(member)
-    if not copies.isdisjoint(member.family) or machine.is_gpu:
-        return False
-    if sum(stage.points * (stage.ops + 1) for stage in kernel.stages) <= machine.fork_cycles * machine.issue:
-        return True
-    finest = level_of(kernel, None, root.name, map(Loop, root.spatial))
-    shared = set(finest.turns)
-    for each, stage in zip(together.kept[1:own], kernel.stages[1:]):
-        if each not in copies:
-            shared &= set().union(*(origin.variables for origin, _ in finest.tiles[stage.name].values()))
-    axes = [axis for axis in root.spatial if f"{root.name}.{axis}" in shared]
-    level, lanes = level_of(kernel, None, root.name, map(Loop, axes)), machine.vector_bits // 32
-    for stage in kernel.stages[own:]:
-        times, _, extents = level.visits(stage.name)
-        tile = prod(extents.values())
-        if (
-            times < 2 * PLANNED_THREADS * lanes
-            or times * tile > stage.size
-            or tile * lanes * stage.element_bytes > machine.l2 / 4
-        ):
-            return False
-    return True
+        count = sum(each in member.family for each in together.kept)
+        return why_apart(together.outline, count, lambda: (host.outline, alone.outline), self.machine)

@@ -1,0 +1,79 @@
+"""Whether some stages are quicker in their reader's kernel or in one of their own.
+
+Scheduling both ways takes milliseconds. So bounds come first, and often settle it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+from irkit.analysis.cost.levels import level_of
+from irkit.analysis.outline import Outline, Stage
+from irkit.core.machine import Machine
+from irkit.dialects.schedule import Loop
+from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
+
+WORTH_A_SEARCH = 0.05
+"""The share of their time that two kernels must stand to gain."""
+
+
+def _lanes(machine: Machine) -> int:
+    return machine.vector_bits // 32
+
+
+def _bare_cycles(stages: Sequence[Stage], machine: Machine) -> float:
+    """Of their arithmetic alone, on one core."""
+    return sum(stage.points * max(stage.ops, 1) for stage in stages) / _lanes(machine) / machine.issue
+
+
+def _is_operand(kernel: Outline, stage: Stage) -> bool:
+    """Whether it only passes arguments on to a reduction, so that each task can do the same."""
+    [(reader, read), *others] = kernel.readers[stage.name]
+    return not (others or stage.ops) and reader.repeats(read) > 1 and all(x.is_argument for x in stage.reads)
+
+
+def _shared_axes(kernel: Outline, stages: Sequence[Stage]) -> list[str]:
+    """The axes of the root that all these stages move with."""
+    root = kernel.root
+    finest = level_of(kernel, None, root.name, map(Loop, root.spatial)).tiles
+    moving = [set().union(*(x.origin.variables for x in finest[stage.name].values())) for stage in stages]
+    return [axis for axis in root.spatial if all(f"{root.name}.{axis}" in names for names in moving)]
+
+
+def _goes_along(kernel: Outline, stage: Stage, axes: Sequence[str], machine: Machine) -> bool:
+    """Whether a stage asks nothing new of the kernel's tiles: there are plenty along these axes, it computes nothing
+    twice in them, and a vector of them fits in the cache."""
+    times, _, extents = level_of(kernel, None, kernel.root.name, map(Loop, axes)).visits(stage.name)
+    tile, lanes = prod(extents.values()), _lanes(machine)
+    fits = tile * lanes * stage.element_bytes <= machine.l2 / 4
+    return fits and times >= 2 * PLANNED_THREADS * lanes and times * tile <= stage.size
+
+
+def why_apart(
+    together: Outline, count: int, parts: Callable[[], tuple[Outline, Outline]], machine: Machine
+) -> str | None:
+    """The last `count` stages are the new ones. `parts` gives the kernel without them, and their own."""
+    if not machine.is_gpu:
+        old, new = together.stages[:-count], together.stages[-count:]
+        before, added = _bare_cycles(old, machine), _bare_cycles(new, machine)
+        axes = _shared_axes(together, [stage for stage in old[1:] if not _is_operand(together, stage)])
+        if before + added <= 2 * machine.fork_cycles or all(_goes_along(together, x, axes, machine) for x in new):
+            return None
+        size = new[0].size * new[0].element_bytes
+        moved = 2 * size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate)
+        most_gain = moved + PLANNED_THREADS * (machine.launch_cycles + machine.fork_cycles)
+        if most_gain < WORTH_A_SEARCH * min(before, added):
+            return "storing it takes next to no time beside the arithmetic"
+        if not set(axes) & set(_shared_axes(together, new[:1])) and min(before, added) > most_gain:
+            return "every task of its reader's kernel would need all of it"
+    host, alone = parts()
+    fused, rest = planned_estimate(together, machine), planned_estimate(host, machine)
+    if fused.scratch_bytes > max(machine.local_bytes if machine.is_gpu else machine.l2, rest.scratch_bytes):
+        return "the part of it that one tile of its reader needs does not fit in cache"
+    if fused.cycles <= rest.cycles + machine.launch_cycles:
+        return None
+    apart = rest.cycles + planned_estimate(alone, machine).cycles
+    if fused.cycles > apart:
+        return f"it and its reader's kernel take about {apart:,.0f} cycles apart and {fused.cycles:,.0f} together"
+    return None
