@@ -44,10 +44,7 @@ def planned(machine: Machine) -> Machine:
 
 @lru_cache(1 << 8)
 def _search(kernel: Outline, machine: Machine, slack: float) -> Estimate:
-    found = (
-        gpu.candidates(kernel, machine) if machine.is_gpu else cpu.candidates(kernel, machine, planned(machine), slack)
-    )
-    return min(found, key=lambda estimate: estimate.cycles)
+    return gpu.cheapest(kernel, machine) if machine.is_gpu else cpu.cheapest(kernel, machine, planned(machine), slack)
 
 
 def planned_estimate(kernel: Outline, machine: Machine) -> Estimate:
@@ -63,7 +60,7 @@ def default_schedule(kernel: Outline, machine: Machine) -> tuple[Plan, ...]:
 
 def alternatives(kernel: Outline, machine: Machine) -> list[Estimate]:
     """The default schedule, then many others, the cheapest first."""
-    others = gpu.alternatives(kernel, machine) if machine.is_gpu else cpu.alternatives(kernel, machine, runners_up=6)
+    others = (gpu if machine.is_gpu else cpu).alternatives(kernel, machine)
     found = [Estimate(kernel, default_schedule(kernel, machine), machine), *sorted(others, key=lambda x: x.cycles)]
     return list({estimate.schedule: estimate for estimate in found}.values())
 

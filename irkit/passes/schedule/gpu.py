@@ -236,8 +236,8 @@ def _estimate(kernel: Outline, machine: Machine, style: Style) -> Estimate:
     return Estimate(kernel, [_plan(draft, stage) for stage in kernel.stages], machine)
 
 
-def candidates(kernel: Outline, machine: Machine) -> list[Estimate]:
-    return [_estimate(kernel, machine, Style())]
+def cheapest(kernel: Outline, machine: Machine) -> Estimate:
+    return _estimate(kernel, machine, Style())
 
 
 def alternatives(kernel: Outline, machine: Machine) -> Iterator[Estimate]:

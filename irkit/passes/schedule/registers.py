@@ -14,10 +14,15 @@ from irkit.passes.schedule.blocks import Lanes, lane_choices, ranked_blocks, wan
 
 MOST_GROWTH = 64
 """Computing a stage in registers puts its reader's indices into its own. They may grow by this factor in one nest."""
+LIGHT = 4
+"""A stage with more ops than this is not worth trying to compute again for each read."""
 NEAR_PEAK = 1.2
 """A nest at its best takes about this many times its bare arithmetic. A choice that cannot beat that is not tried."""
 DOUBT = 1.04
 """A nest that needs a tile transposed must be this much quicker, which is about how far the model can be trusted."""
+
+Instead = tuple[str, int] | None
+"""A stage that is to get a runner-up in place of its best choice, and the rank of that."""
 
 
 class Choice(NamedTuple):
@@ -79,14 +84,8 @@ class Chooser:
 
     def _is_copy(self, name: str) -> bool:
         """Whether a stage that one reader reads again and again might as well be computed each time."""
-        stage = self.kernel.by_name[name]
-        return (
-            not stage.combiner
-            and len(self.kernel.readers[name]) == 1
-            and stage.ops <= 4
-            and name not in self.stored
-            and self.kernel.readers[name][0][0].repeats(self.kernel.readers[name][0][1]) > 1
-        )
+        stage, [(reader, read), *others] = self.kernel.by_name[name], self.kernel.readers[name]
+        return not (stage.combiner or others) and stage.ops <= LIGHT and reader.repeats(read) > 1
 
     def _is_needless(self, copy: str, nest: Nest) -> bool:
         """For one that only scalars are read from: whether it has no work in it, and they lie close together anyway."""
@@ -155,17 +154,17 @@ def runners_up(chooser: Chooser, name: str, settled: Mapping[str, int]) -> list[
 
 @lru_cache(1 << 8)
 def choose_nests(
-    kernel: Outline, stored: frozenset[str], machine: Machine, instead: tuple[str, int] = ("", 0)
+    kernel: Outline, stored: frozenset[str], machine: Machine, instead: Instead = None
 ) -> dict[str, Choice]:
-    """For each stage in memory, readers first. One stage may get a runner-up `instead`, given by its rank."""
+    """For each stage in memory, readers first."""
     chooser, chosen = Chooser(kernel, stored, machine), dict[str, Choice]()
     settled, inlined = {kernel.root.name: len(kernel.root.axes) - 1}, set[str]()
     for stage in kernel.stages:
         if stage.name not in inlined:
             choice = chooser.choices(stage.name, settled)[0]
-            if stage.name == instead[0]:
+            if instead and stage.name == instead[0]:
                 choice = runners_up(chooser, stage.name, settled)[: instead[1] + 1][-1]
             chosen[stage.name] = choice
             settled = {**choice.layouts, **settled}
             inlined.update(choice.nest.stages)
-    return {name: x._replace(layouts={source: settled[source] for source in settled}) for name, x in chosen.items()}
+    return {name: choice._replace(layouts=settled) for name, choice in chosen.items()}
