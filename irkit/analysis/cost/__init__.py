@@ -15,6 +15,7 @@ from irkit.analysis.cost.arithmetic import Block, Cut, cycles, unrolling
 from irkit.analysis.cost.levels import Level, Visits, level_of
 from irkit.analysis.cost.nests import Nest, nest_of, variable
 from irkit.analysis.cost.traffic import Key, Ring, footprints, misses
+from irkit.analysis.memory import CACHE_LINE
 from irkit.analysis.outline import Outline
 from irkit.core.index import ceil_div
 from irkit.core.machine import Machine
@@ -22,6 +23,8 @@ from irkit.dialects.schedule import Plan
 
 USABLE = 0.7
 """The share of a cache that data can fill before its lines begin to push each other out."""
+RESTART = 128
+"""What beginning a new run beyond the second-level cache costs, in bytes: the time that prefetching needs to start."""
 TASK = 100
 """Cycles for a thread to take one task."""
 UNEVEN = 0.1
@@ -140,14 +143,14 @@ class Estimate:
     @cached_property
     def l2_bytes(self) -> list[float]:
         """That each nest brings into the first-level cache."""
-        found = misses([x.rings for x in self.nests], self.homes, self.machine.l1 * USABLE)
+        found = misses([x.rings for x in self.nests], self.homes, self.machine.l1 * USABLE, CACHE_LINE // 2)
         return [sum(times * size for times, size in own.values()) for own in found]
 
     @cached_property
     def memory_bytes(self) -> list[float]:
         """That each nest brings into the second-level cache. A small tensor is likely to be there already."""
         totals, l2 = [], self.machine.l2
-        for placed, own in zip(self.nests, misses([x.rings for x in self.nests], self.homes, l2 * USABLE)):
+        for placed, own in zip(self.nests, misses([x.rings for x in self.nests], self.homes, l2 * USABLE, RESTART)):
             sizes = {
                 access.source: access.size * access.element for access in (placed.nest.store, *placed.nest.accesses)
             }

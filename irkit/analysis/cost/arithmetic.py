@@ -7,10 +7,12 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+import numpy as np
+
 from irkit.analysis.cost.levels import Sizes, only
 from irkit.analysis.cost.nests import Access, Nest, Term
 from irkit.analysis.memory import CACHE_LINE
-from irkit.core.index import Index, ceil_div, constant, var
+from irkit.core.index import Index, ceil_div, var
 from irkit.core.machine import Machine
 from irkit.dialects.uop import WAVE
 
@@ -25,10 +27,15 @@ LOOP = 3
 SCALAR_LOAD, VECTOR_LOAD = 0.1, 0.3
 SPLIT_LOAD = 0.4
 """Of a vector from an argument, which need not be aligned and so lies in two cache lines."""
-FAR_LOAD = 1.1
-"""Of a vector from a strip of a wide matrix: such a strip is not prefetched, and falls into few sets of the cache."""
+FAR_LOAD = 0.7
+"""More, from a strip of four cache lines of a wide matrix, which is not prefetched and falls into few of the cache's
+sets. A wider strip suffers less."""
 FAR_LINE = 2
 """The same for the scalars that share a cache line."""
+GUARD_OPS = 4
+"""For a read that may be outside its tensor."""
+POINTERS = 8
+"""Rows whose addresses fit in registers. Each further one is loaded again on every turn."""
 STALLS = 0.5
 """Of a formula's time, the share that a lone chain of operations loses in waiting for its own results."""
 
@@ -81,12 +88,14 @@ def _reach(index: Index, name: str, step: int, width: int) -> int | None:
     """How far apart the lanes of a vector are, from the first to the last, if every vector has the same pattern."""
     if (stride := index.stride(name)) is not None:
         return abs(stride) * (width - 1)
-    index = index.substitute({name: var(name, 0, 1 << 20) * step + var("lane", 0, width - 1)})
-    varying = Index(tuple(term for term in index.terms if "lane" in term[0].variables), 0)
-    if varying.variables - {"lane"}:
-        return None
-    offsets = [varying.substitute({"lane": constant(n)}).const for n in range(width)]
-    return max(offsets) - min(offsets)
+    farthest = 0
+    for start in range(0, step, width):
+        vector = index.substitute({name: var(name, 0, 1 << 20) * step + var("lane", 0, width - 1) + start})
+        varying = Index(tuple(term for term in vector.terms if "lane" in term[0].variables), 0)
+        if varying.variables - {"lane"}:
+            return None
+        farthest = max(farthest, int(np.ptp(varying.evaluate({"lane": np.arange(width)}))))
+    return farthest
 
 
 def reach(access: Access, name: str, step: int, width: int, layouts: Layouts) -> int | None:
@@ -129,6 +138,12 @@ def is_far(access: Access, term: Term, strip: int, block: Block, machine: Machin
     return pitch > max(strip, 4 * CACHE_LINE // access.element) and depth * pitch * access.element > machine.l1
 
 
+def _needs_pointers(access: Access, name: str, term: Term, block: Block) -> bool:
+    """Whether unrolled rows lie at distances that are not constant. Past the end of an axis, they repeat the last."""
+    ragged = term.scope[name] % block[name].step and term.scope[name] > block[name].step and not block[name].peel
+    return name in access.variables and bool(ragged or access.address.stride(name) is None)
+
+
 def _load(
     access: Access, term: Term, lane: str, width: int, block: Block, layouts: Layouts, machine: Machine
 ) -> tuple[float, float, float]:
@@ -141,12 +156,10 @@ def _load(
         shuffles = 0 if distance == width - 1 else 2 * parts - 1
         if not access.is_argument:
             return parts, shuffles, parts * VECTOR_LOAD
-        return (
-            parts,
-            shuffles,
-            parts * (FAR_LOAD if is_far(access, term, block[lane].step, block, machine) else SPLIT_LOAD),
-        )
-    if not access.padded and lane not in access.follows and access.address.stride(lane) is not None:
+        strip = block[lane].step * access.element
+        far = FAR_LOAD * min(2, 4 * CACHE_LINE / strip) if is_far(access, term, block[lane].step, block, machine) else 0
+        return parts, shuffles, parts * (SPLIT_LOAD + far)
+    if not access.padded and not access.follows:
         for name, cut in block.items():
             if name != lane and cut.step > 1 and name in term.scope and neighbours(access, name, layouts):
                 rows = min(cut.step, width)  # a square is loaded by rows and turned, whatever part of it is used
@@ -167,11 +180,15 @@ def _term_cycles(
             ops += formula.ops * prod([n for name, n in vectors.items() if name in formula.variables])
     for access in term.accesses:
         count = prod([n for name, n in vectors.items() if name in access.variables])
+        if access.padded:
+            ops += count * GUARD_OPS
         if lane in access.variables:
             own = _load(access, term, lane, width, block, layouts, machine)
             loads, ops, waits = loads + count * own[0], ops + count * own[1], waits + count * own[2]
         else:
             loads, waits = loads + count, waits + count * SCALAR_LOAD
+            if count > POINTERS and any(_needs_pointers(access, x, term, block) for x in vectors):
+                loads, waits = loads + count - POINTERS, waits + count - POINTERS
             if is_far(access, term, 1, block, machine):
                 waits += (
                     FAR_LINE * count / max([n for x, n in vectors.items() if neighbours(access, x, layouts)], default=1)
@@ -190,7 +207,7 @@ def _term_cycles(
         if lane and not neighbours(nest.store, lane, layouts):
             waits += stores * _gather(nest.store, lane, width, machine)
         loads += 2 * stores
-    each = max(ops / machine.issue, loads / machine.issue, chain) + waits + TURN
+    each = max(max(ops, loads) / machine.issue + waits + TURN, chain)
     if not term.parent or term.stage is nest.stage:
         passes = prod(ceil_div(nest.extents[name], cut.slab) for name, cut in block.items() if cut.slab)
         return turns * each + finish * passes if term.parent else turns * each * (2 * passes - 1)

@@ -13,8 +13,8 @@ from irkit.analysis.cost.nests import Access, Nest
 from irkit.analysis.memory import CACHE_LINE
 from irkit.core.index import Atom
 
-RESTART = 96
-"""What beginning a new run of memory costs, in bytes: parts of cache lines, and the time that prefetching needs."""
+STREAMS = 32
+"""That a processor's prefetcher can follow at once."""
 
 Key = tuple[str, int]
 """The inside of so many loops of a stage."""
@@ -66,12 +66,20 @@ def footprints(nest: Nest, extents: Mapping[str, float]) -> dict[str, Footprint]
     return found
 
 
+def _run(rings: Sequence[Ring], source: str) -> float:
+    """The bytes that are read in a row. A loop goes on with the runs of its last turn, if there were few of them."""
+    found = [ring.footprints[source] for ring in reversed(rings)]
+    size, runs = next((footprint for footprint in found if footprint.runs > STREAMS), found[-1])
+    return size / runs if size else 1
+
+
 def misses(
-    nests: Sequence[Sequence[Ring]], homes: Mapping[str, Key], capacity: float
+    nests: Sequence[Sequence[Ring]], homes: Mapping[str, Key], capacity: float, restart: int
 ) -> list[dict[str, tuple[float, float]]]:
     """For each nest and tensor, how often it is brought in and at what cost in bytes.
 
-    Each nest has its rings from the outermost in. `homes` says where each stage in scratch memory is allocated."""
+    Each nest has its rings from the outermost in. `homes` says where each stage in scratch memory is allocated.
+    Beginning a new run of memory costs as much as `restart` bytes."""
     working: dict[Key, dict[str, float]] = {}
     for rings in nests:
         held: dict[str, float] = {}  # further out than its home, scratch memory is only used again
@@ -92,7 +100,7 @@ def misses(
             present.add((kept, source))
             home = next((n for n, ring in enumerate(rings) if ring.key == homes.get(source)), 0)
             _, times, found = rings[max(depth, home)]
-            size, runs = found[source]
-            own[source] = times, size + (0 if source in homes else runs * RESTART)
+            size = found[source].bytes
+            own[source] = times, size if source in homes else size * (1 + restart / _run(rings[depth:], source))
         results.append(own)
     return results

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 from xdsl.ir import Operation, SSAValue
 
@@ -25,6 +24,8 @@ MOST_STAGES = 24
 LARGE_BYTES = 1 << 20
 """It is not worth ending a kernel to save less memory than this."""
 
+MOST_WAITING = 4
+
 _SERIAL = (tn.Sort, tn.Scan, tn.Scatter, tn.While, tn.Case)
 
 
@@ -35,7 +36,7 @@ class Member:
     copies: list[Member] = field(default_factory=list)
     """The stages that are there only for its operands to be packed."""
     reduction: Member | None = None
-    """The stage just before it, if that is a reduction whose results it merely maps. They are never quicker apart."""
+    """A recent reduction whose results it merely maps. They are never quicker apart."""
 
     @property
     def family(self) -> tuple[Member, ...]:
@@ -135,13 +136,17 @@ def _members(staging: Staging) -> dict[Operation, Member]:
         if draft.copy_for:
             members[draft.copy_for].copies.append(member)
     heads = {draft.origin: member for draft, member in members.items() if not draft.copy_for}
-    stored = [op for op in staging.ops if op in heads or isinstance(op, _SERIAL)]
-    for first, second in pairwise(stored):
-        is_reduction = (
-            first in heads and heads[first].op.over and not any(x in staging.needed_at for x in first.results)
-        )
-        if is_reduction and second in heads and _maps(heads[second], heads[first]):
-            heads[second].reduction = heads.pop(first)
+    recent: list[Member] = []
+    """The reductions since which little has been stored, so that to wait for their readers takes little memory."""
+    for op in staging.ops:
+        if member := heads.get(op):
+            member.reduction = next((x for x in reversed(recent) if _maps(member, x)), None)
+            if member.reduction:
+                recent.remove(heads.pop(member.reduction.origin))
+        if (member or isinstance(op, _SERIAL)) and sum(map(bytes_of, op.results)) >= LARGE_BYTES / MOST_WAITING:
+            recent = []
+        if member and member.op.over and not any(x in staging.needed_at for x in op.results):
+            recent = [*recent[1 - MOST_WAITING :], member]
     return heads
 
 

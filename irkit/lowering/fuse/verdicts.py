@@ -60,8 +60,12 @@ def why_apart(
         axes = _shared_axes(together, [stage for stage in old[1:] if not _is_operand(together, stage)])
         if before + added <= 2 * machine.fork_cycles or all(_goes_along(together, x, axes, machine) for x in new):
             return None
-        size = new[0].size * new[0].element_bytes
-        moved = 2 * size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate)
+        read = {x.source for stage in old for x in stage.reads}
+        sizes = {x.source: prod(x.shape) * x.dtype.bytes for stage in new for x in stage.reads if x.source in read}
+        moved = sum(
+            size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate)
+            for size in (*sizes.values(), *[new[0].size * new[0].element_bytes] * 2)
+        )
         most_gain = moved + PLANNED_THREADS * (machine.launch_cycles + machine.fork_cycles)
         if most_gain < WORTH_A_SEARCH * min(before, added):
             return "storing it takes next to no time beside the arithmetic"

@@ -97,8 +97,8 @@ class Formulas:
         width = self.memory.width(*(coord.at for coord in points[0].values()))
         if op.padded or width == 1 or len(points) == 1:
             return
-        linear = self.memory.along_lanes(self._address(op, self._coords(op, points[0], {})))
-        if linear and abs(linear[1]) > 1:
+        first = self._address(op, self._coords(op, points[0], {}))
+        if self.memory.width(first) > 1 and self.memory.is_scattered(first):
             each = [self._coords(op, point, {}) for point in points]
             places = {
                 self._address(op, coords): doubtful(*(x for _, guards in coords for x in guards)) for coords in each

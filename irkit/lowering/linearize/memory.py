@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 from math import prod
 from typing import NamedTuple
 
@@ -178,22 +177,31 @@ class Memory:
         assert result
         return result
 
+    def is_scattered(self, address: Index) -> bool:
+        """Whether a vector's elements lie too far apart to be picked out of whole vectors."""
+        width, linear = self.width(address), self.along_lanes(address)
+        offsets = [abs(linear[1]) * (width - 1)] if linear else (self.lane_pattern(address) or (0, [width * width]))[1]
+        return max(offsets) >= min(width, LONGEST_SHUFFLED_STRIDE) * width
+
     def load_transposed(self, buffer: SSAValue, places: Mapping[Index, Sequence[Index]]) -> None:
-        """Where strided vectors are neighbours, load the rows of their rectangle and turn it, for `load` to find.
+        """Where scattered vectors are neighbours, load the rows of their rectangle and turn it, for `load` to find.
         `places` has the guards of each address."""
         b, width, wanted = self.b, self.width(*places), dict(places)
+        name = str(lane(width))
         for address in sorted(places, key=lambda address: address.const):
-            linear, guards = self.along_lanes(address), places[address]
-            run = list(takewhile(lambda x: wanted.get(x) == guards, (address + n for n in range(width))))  # noqa: B023
-            if not linear or linear[1] in (-1, 0, 1) or len(run) < 2 or len(run) > size_of(buffer):
-                continue
-            if (guards or len(run) < width) and (
-                width < NARROWEST_GUARDED or abs(linear[1]) <= LONGEST_SHUFFLED_STRIDE
+            guards, run = places[address], list[Index]()
+            while len(run) < min(width, size_of(buffer)) and wanted.get(address + len(run)) == guards:
+                run.append(address + len(run))
+            is_square = len(run) == width and not guards
+            if (
+                len(run) < 2
+                or address.variables & self.lanes.keys() != {name}
+                or (width < NARROWEST_GUARDED and not is_square)
             ):
                 continue
             size = 1 << (len(run) - 1).bit_length()
             mask = b.constant(np.arange(size) < len(run), BOOL, size) if len(run) < size else None
-            starts = [linear[0] + n * linear[1] for n in range(width)]
+            starts = [address.substitute({name: constant(n)}) for n in range(width)]
             if guards:  # what is loaded for a lane that does not count may come from anywhere
                 starts = [minimum(maximum(start, 0), size_of(buffer) - len(run)) for start in starts]
             rows = [b.load(buffer, self.value(start), size, mask) for start in starts]

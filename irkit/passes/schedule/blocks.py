@@ -9,6 +9,7 @@ from math import gcd, prod
 
 from irkit.analysis.cost.arithmetic import (
     LONGEST_SHUFFLED_STRIDE,
+    POINTERS,
     Block,
     Cut,
     Layouts,
@@ -28,6 +29,8 @@ MOST_OPS = 200
 """In the unrolled body of a loop, for the sake of compile time. A map gains less by unrolling, so it gets an eighth."""
 CODE_SHARE, CODE_CYCLES = 0.0004, 2
 """For each op that it adds to the code, a block must save this share of its time, and so many cycles."""
+RAGGED = 0.02
+"""The share of time that steps which do not divide their axis lose later, in uneven tasks."""
 TURNING_OPS = 6
 """For each vector of a square that is transposed."""
 MOST_ROWS, MOST_STREAMS, MOST_CHAINS = 12, 8, 4
@@ -149,7 +152,10 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
     hottest, names, turned = max(nest.reductions, key=lambda x: x.points), dict(lanes), _turned(nest, lanes, layouts)
     vectors_read = [x.variables for x in hottest.accesses if not x.variables.isdisjoint(names) or not names]
     axes = [axis for axis, extent in reversed(nest.stage.axes) if axis not in names and extent > 1]
-    sharing = [axis for axis in axes if any(axis not in used for used in vectors_read)]
+    sharing = [x for x in axes if any(x not in used and not used.isdisjoint(hottest.own) for used in vectors_read)]
+    longest = max((ceil_div(nest.extents[name], width) for name, width in lanes), default=1)
+    if longest >= MOST_CHAINS and names.keys() & nest.stage.spatial.keys():  # vectors are chains enough
+        axes = [axis for axis in axes if axis in turned]
     live = sum(len(term.stage.results) for term in hottest.lineage)
     room, ops = machine.registers - min(hottest.ops, 8) + 1, sum(max(1, term.ops) for term in nest.terms)
 
@@ -162,6 +168,8 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
             streams = any(axis in used for used in vectors_read)
             limit = min(most, MOST_CHAINS if not sharing else MOST_STREAMS if streams else MOST_ROWS)
             rows = evenly(nest.extents[axis], limit)
+            if rows > POINTERS:
+                yield {axis: evenly(nest.extents[axis], POINTERS)}
             yield {axis: rows if sharing or rows == nest.extents[axis] else 1 << limit.bit_length() - 1}
             rows = evenly(nest.extents[axis], min(limit, 4)) if streams else rows
             for other in sharing if most >= 2 * rows + streams * rows else ():
@@ -169,7 +177,6 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
                     spare = most - rows if streams else min(most, MOST_ROWS)
                     yield {axis: rows, other: evenly(nest.extents[other], min(spare // rows, MOST_STREAMS))}
 
-    longest = max((ceil_div(nest.extents[name], width) for name, width in lanes), default=1)
     for vectors in dict.fromkeys(min(longest, n) for n in ((4, 3, 2, 1, 5, 6) if sharing else (4, 2, 1, 8, 16))):
         for rows in row_choices(vectors):
             block = {
@@ -195,7 +202,15 @@ def ranked_blocks(
         ragged = sum(
             cut.peel and cut.step < nest.extents[x] and nest.extents[x] % cut.step > 0 for x, cut in block.items()
         )
-        return time + (time * CODE_SHARE + CODE_CYCLES) * _code(nest, block, layouts, machine) * 2**ragged
+        if not nest.hottest.stage.contracts and nest.hottest.own.keys() & dict(lanes).keys():
+            rows = prod(block[axis].step for axis in nest.stage.spatial if axis in block)
+            time *= 1 + min(
+                0.5, rows * prod(nest.hottest.own.values()) * nest.bits / 8 / machine.l1
+            )  # they crowd the cache
+        return (
+            time * (1 + RAGGED * ragged)
+            + (time * CODE_SHARE + CODE_CYCLES) * _code(nest, block, layouts, machine) * 2**ragged
+        )
 
     blocks = (_for_reductions if nest.reductions else _for_map)(nest, lanes, layouts, machine)
     options = sorted(((cycles(nest, {}, block, layouts, machine), block) for block in blocks), key=lambda x: x[0])

@@ -10,6 +10,7 @@ from irkit.analysis.cost.arithmetic import Cut
 from irkit.analysis.cost.levels import level_of
 from irkit.core.index import ceil_div
 from irkit.dialects.schedule import Loop
+from irkit.passes.schedule.blocks import MOST_CHAINS
 from irkit.passes.schedule.drafts import Draft
 from irkit.passes.schedule.slabs import REUSED_DEPTH
 
@@ -23,11 +24,15 @@ def _wishes(draft: Draft) -> dict[str, dict[str, Cut]]:
     finest = level_of(draft.kernel, None, root.name, map(Loop, root.spatial)).tiles
     wishes: dict[str, dict[str, Cut]] = {axis: {} for axis in root.spatial}
     for name, choice in sorted(draft.nests.items(), key=lambda item: -item[1].own):
-        is_block = choice.nest.reductions or len(choice.block) > 1 or name == root.name  # else one vector will do
+        if choice.nest.hottest.stage.contracts or (name == root.name and not choice.nest.reductions):
+            most = draft.machine.registers
+        else:  # fewer vectors than its block has will do
+            most = MOST_CHAINS if choice.nest.reductions else 1
         for own in choice.nest.stage.spatial:
             origin, cut = finest[name][own].origin, choice.block.get(own, Cut())
             for axis in (axis for axis in root.spatial if f"{root.name}.{axis}" in origin.variables):
-                step = ceil_div(cut.step if is_block else cut.width, abs(origin.stride(f"{root.name}.{axis}") or 1))
+                step = min(cut.step, most * cut.width) if cut.width > 1 else cut.step
+                step = ceil_div(step, abs(origin.stride(f"{root.name}.{axis}") or 1))
                 wishes[axis][name] = max(Cut(step, cut.width), wishes[axis].get(name, Cut()))
     return wishes
 
@@ -71,11 +76,17 @@ class Tiling:
         reused = stage.contracts and depth > REUSED_DEPTH / 4
         room = 0.4 * machine.l2 / depth if reused else machine.l1 / 2 / prod(self.units[x] for x in self.rows[:1])
         for axis in self.columns:
-            wanted = min(room / stage.element_bytes, self.extents[axis] / min(2, machine.threads))
-            steps[axis] = _even_step(self.extents[axis], self.units[axis], wanted)
+            steps[axis] = _even_step(self.extents[axis], self.units[axis], room / stage.element_bytes)
         for axis in self.rows if reused else ():
             wanted = machine.l2 / 4 / stage.element_bytes / prod(steps.values())
             steps[axis] = _even_step(self.extents[axis], self.units[axis], max(1, wanted))
+        while prod(ceil_div(self.extents[x], step) for x, step in (self.units | steps).items()) < machine.threads:
+            axis = max(
+                (x for x in steps if steps[x] > self.units[x]), key=lambda x: steps[x] / self.units[x], default=""
+            )
+            if not axis:
+                break
+            steps[axis] = ceil_div(steps[axis] // self.units[axis], 2) * self.units[axis]
         return steps
 
     def first(self) -> Draft:
