@@ -61,8 +61,10 @@ def may_coincide(estimate, name):
     """Whether a stage in registers may be read at one place by several unrolled points, which then share it."""
     if name not in estimate.in_registers:
         return False
-    [(reader, read)] = estimate.kernel.readers[name]
-    overlaps = reader.repeats(read) > 1 or any(len(x.terms) > 1 or not x.is_affine for x in read.indices)
+    [(reader, read), *others] = estimate.kernel.readers[name]
+    overlaps = (
+        bool(others) or reader.repeats(read) > 1 or any(len(x.terms) > 1 or not x.is_affine for x in read.indices)
+    )
     return overlaps or may_coincide(estimate, reader.name)
 
 

@@ -23,7 +23,7 @@ from irkit.dialects.schedule import Plan
 
 USABLE = 0.7
 """The share of a cache that data can fill before its lines begin to push each other out."""
-RESTART = 128
+RESTART = 96
 """What beginning a new run beyond the second-level cache costs, in bytes: the time that prefetching needs to start."""
 TASK = 100
 """Cycles for a thread to take one task."""

@@ -128,7 +128,7 @@ def _gather(access: Access, lane: str, width: int, machine: Machine) -> float:
     return width * machine.gather_cycles * (1 + divisions)
 
 
-def is_far(access: Access, term: Term, strip: int, block: Block, machine: Machine) -> bool:
+def _is_far(access: Access, term: Term, strip: int, block: Block, machine: Machine) -> bool:
     """Whether a reduction walks down a narrow strip of a matrix, which is too long to stay in the first-level cache."""
     inner = next((name for name in reversed(term.own) if name in access.variables), None)
     if not inner or not access.is_argument or (inner in block and block[inner].width > 1):
@@ -157,7 +157,9 @@ def _load(
         if not access.is_argument:
             return parts, shuffles, parts * VECTOR_LOAD
         strip = block[lane].step * access.element
-        far = FAR_LOAD * min(2, 4 * CACHE_LINE / strip) if is_far(access, term, block[lane].step, block, machine) else 0
+        far = (
+            FAR_LOAD * min(2, 4 * CACHE_LINE / strip) if _is_far(access, term, block[lane].step, block, machine) else 0
+        )
         return parts, shuffles, parts * (SPLIT_LOAD + far)
     if not access.padded and not access.follows:
         for name, cut in block.items():
@@ -189,7 +191,7 @@ def _term_cycles(
             loads, waits = loads + count, waits + count * SCALAR_LOAD
             if count > POINTERS and any(_needs_pointers(access, x, term, block) for x in vectors):
                 loads, waits = loads + count - POINTERS, waits + count - POINTERS
-            if is_far(access, term, 1, block, machine):
+            if _is_far(access, term, 1, block, machine):
                 waits += (
                     FAR_LINE * count / max([n for x, n in vectors.items() if neighbours(access, x, layouts)], default=1)
                 )

@@ -11,12 +11,12 @@ from xdsl.ir import SSAValue
 
 from irkit.analysis.cost.arithmetic import LONGEST_SHUFFLED_STRIDE
 from irkit.analysis.tiles import Tile
-from irkit.core.index import ZERO, Index, constant, flatten, maximum, minimum, var
+from irkit.core.index import ZERO, Index, ceil_div, constant, flatten, maximum, minimum, var
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.schedule import Loop
 from irkit.dialects.types import BOOL, I32, INDEX, DType, dtype_of, lanes_of, size_of
 from irkit.dialects.uop_builder import UopBuilder
-from irkit.lowering.linearize.points import bounds_guards, lane
+from irkit.lowering.linearize.points import bounds_guards, lane, narrowed
 
 NARROWEST_GUARDED = 8
 """A narrower vector that needs guards is gathered, which is no dearer than guarding loads and shuffling them."""
@@ -39,14 +39,12 @@ class Layout(NamedTuple):
         axes, left = list(tile), {axis: extent for axis, (_, extent) in tile.items()}
         dimensions = []
         for loop in order or [Loop(axis) for axis in axes]:
-            dimensions.append((axes.index(loop.axis), loop.step, -(-left[loop.axis] // loop.step)))
+            dimensions.append((axes.index(loop.axis), loop.step, ceil_div(left[loop.axis], loop.step)))
             left[loop.axis] = loop.step
-        if (
-            dimensions
-            and axes[dimensions[-1][0]] == lane_axis
-            and sum(x[0] == dimensions[-1][0] for x in dimensions) == 1
-        ):
-            dimensions[-1] = (*dimensions[-1][:2], -(-dimensions[-1][2] // width) * width)
+        if [axes[axis] for axis, _, _ in dimensions].count(lane_axis) == 1 and axes[dimensions[-1][0]] == lane_axis:
+            axis, unit, extent = dimensions[-1]
+            last = narrowed(width, extent % width or width)
+            dimensions[-1] = axis, unit, ceil_div(extent, last) * last
         return Layout([origin for origin, _ in tile.values()], dimensions)
 
     @property

@@ -24,7 +24,7 @@ from irkit.lowering.linearize.lanes import Accumulators
 from irkit.lowering.linearize.loops import Loops
 from irkit.lowering.linearize.matrices import MatrixProduct, UnsuitableMatrix
 from irkit.lowering.linearize.memory import Layout, Memory
-from irkit.lowering.linearize.points import Point, Spans, doubtful, full_spans, unrolled_points
+from irkit.lowering.linearize.points import Point, Spans, doubtful, full_spans, narrowed, unrolled_points
 
 Values = Sequence[SSAValue]
 
@@ -132,6 +132,8 @@ class Linearizer:
         ]
         if times * prod(-(-spans[axis].size.hi // width) for axis, width in zip(order, widths)) > MOST_POINTS:
             raise IrkitError.at(stage, f"the schedule unrolls '{plan.stage}' more than {MOST_POINTS} times")
+        if (axis := plan.axis_of("vector")) in axes:
+            self.memory.use_lanes(narrowed(plan.width, spans[axis].size.hi))
         items = self.launch.turns(plan)
         return unrolled_points(spans, order, plan, items, may_repeat=axes.keys() == stage.spatial.keys())
 

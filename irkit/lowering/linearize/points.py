@@ -11,6 +11,7 @@ from irkit.core.index import Index, constant, minimum, var
 from irkit.dialects.schedule import Loop, Plan
 
 LONGEST_ANALYSED = 128
+SHORT_VECTOR = 16
 
 
 class Span(NamedTuple):
@@ -70,6 +71,11 @@ def bounds_guards(indices: Sequence[Index], shape: Sequence[int]) -> tuple[Index
     return doubtful(*(guard for index, extent in zip(indices, shape) for guard in (index, -index + (extent - 1))))
 
 
+def narrowed(width: int, size: int) -> int:
+    """A long vector is halved while it covers so many elements. A tail then costs no more registers than it fills."""
+    return min(width, max(SHORT_VECTOR, 1 << (size - 1).bit_length()))
+
+
 def unrolled_coords(span: Span, width: int, *, may_repeat: bool) -> list[Coord]:
     """Cover a span with scalars or with vectors of this width. Past its end, a vector is masked. A scalar repeats the
     last position if that is harmless, which needs no guard anywhere."""
@@ -103,6 +109,8 @@ def unrolled_points(
         width = plan.width if loops[-1].kind == "vector" else 1
         if any(loop.kind == "item" for loop in loops):
             return _shared_coords(spans[axis], loops, items, width)
+        if may_repeat:  # these are spatial axes, whose vectors need not be as wide as any accumulators
+            width = narrowed(width, spans[axis].size.hi)
         return unrolled_coords(spans[axis], width, may_repeat=may_repeat)
 
     return [dict(zip(axes, combination)) for combination in product(*map(coords, axes))]

@@ -157,7 +157,10 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
     if longest >= MOST_CHAINS and names.keys() & nest.stage.spatial.keys():  # vectors are chains enough
         axes = [axis for axis in axes if axis in turned]
     live = sum(len(term.stage.results) for term in hottest.lineage)
-    room, ops = machine.registers - min(hottest.ops, 8) + 1, sum(max(1, term.ops) for term in nest.terms)
+    room, ops = (
+        machine.registers - min(hottest.ops, 8) + 2 - len(hottest.lineage),
+        sum(max(1, term.ops) for term in nest.terms),
+    )
 
     def row_choices(vectors: int) -> Iterator[dict[str, int]]:
         held = vectors * live + 1 - machine.broadcasts

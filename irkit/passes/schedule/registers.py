@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from irkit.analysis.cost.arithmetic import Block, Layouts, cycles, is_far
+from irkit.analysis.cost.arithmetic import Block, Layouts, cycles
 from irkit.analysis.cost.nests import Nest, nest_of
 from irkit.analysis.outline import Outline
 from irkit.core.machine import Machine
@@ -35,12 +35,17 @@ class Choice(NamedTuple):
 
 
 def read_once(kernel: Outline, name: str, growth: int = 1) -> Iterator[str]:
-    """The stages that this one can compute in registers without computing any element twice."""
+    """The stages that this one can compute in registers without computing any element twice. So can one that is no
+    dearer than storing it, if each of its readers goes over it once."""
     stage = kernel.by_name[name]
     for source in dict.fromkeys(read.source for read in stage.reads if not read.is_argument):
-        (_, read), *others = kernel.readers[source]
-        grown = growth * max((index.size for index in read.indices if not index.is_affine), default=1)
-        if not others and stage.repeats(read) <= 1 and grown <= MOST_GROWTH:
+        reads, own = kernel.readers[source], kernel.by_name[source]
+        is_trivial = not own.combiner and own.ops <= 1 and all(x.is_argument for x in own.reads) and len(reads) <= 3
+        sizes = [index.size for _, read in reads for index in read.indices if not index.is_affine]
+        grown = growth * max(sizes, default=1)
+        if all(reader.repeats(x) <= 1 for reader, x in reads) and (
+            (len(reads) == 1 and grown <= MOST_GROWTH) or (is_trivial and not sizes)
+        ):
             yield source
             yield from read_once(kernel, source, grown)
 
@@ -67,7 +72,11 @@ class Chooser:
             for term in nest.reductions:
                 best = min(found, key=lambda choice: choice.total)
                 least = lane_choices(best.nest, self.machine)[0][0]
-                if term.stage.name != name and term.stage.name in best.nest.stages and best.own > NEAR_PEAK**2 * least:
+                if (
+                    term.stage.name != name
+                    and term.stage.name in best.nest.stages
+                    and best.own > NEAR_PEAK * DOUBT * least
+                ):
                     smaller = nest_of(self.kernel, name, inlined & best.nest.stages.keys() - {term.stage.name})
                     found += self._with_any_lanes(smaller, settled, best.total)
             self.known[key] = sorted(found, key=lambda choice: choice.total)
@@ -87,25 +96,14 @@ class Chooser:
         stage, [(reader, read), *others] = self.kernel.by_name[name], self.kernel.readers[name]
         return not (stage.combiner or others) and stage.ops <= LIGHT and reader.repeats(read) > 1
 
-    def _is_needless(self, copy: str, nest: Nest) -> bool:
-        """For one that only scalars are read from: whether it has no work in it, and they lie close together anyway."""
-        if self.kernel.by_name[copy].ops or any(read_once(self.kernel, copy)):
-            return False
-        without = nest_of(self.kernel, nest.stage.name, {*nest.stages, copy})
-        sources = {read.source for read in self.kernel.by_name[copy].reads}
-        return not any(
-            is_far(x, term, 1, {}, self.machine)
-            for term in without.reductions
-            for x in term.accesses
-            if x.source in sources
-        )
-
     def _with_lanes(self, nest: Nest, lanes: Lanes, settled: Mapping[str, int]) -> Iterator[Choice]:
         """First with every copy that vectors are read from, in the layout that suits them. Then without each copy in
         turn, and with each other stage in the layout that suits itself."""
         kernel, wanted = self.kernel, wanted_layouts(nest, lanes)
         copies = list(dict.fromkeys(x.source for x in nest.accesses if not x.is_argument and self._is_copy(x.source)))
-        needless = [x for x in copies if x not in wanted and self._is_needless(x, nest)]
+        needless = [
+            x for x in copies if x not in wanted and not kernel.by_name[x].ops and not any(read_once(kernel, x))
+        ]
         yield (best := self._assess(nest_of(kernel, nest.stage.name, {*nest.stages, *needless}), lanes, settled))
         for copy in copies:
             if copy not in needless:
