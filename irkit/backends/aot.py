@@ -28,8 +28,8 @@ def _count(op: Operation, name: str) -> int:
     return value.value.data if isinstance(value, IntegerAttr) else 0
 
 
-def machine_code(module: ModuleOp, object_file: bytes, spell: Callable[[str], str] = str) -> MachineCode:
-    """What the runtime must know of a module's object file. `spell` gives a function's symbol there."""
+def machine_code(module: ModuleOp, *objects: bytes, spell: Callable[[str], str] = str) -> MachineCode:
+    """What the runtime must know of a module's object files. `spell` gives a function's symbol there."""
     entry, functions = entry_point(module), symbols(module)
     kernels = [
         Kernel(spell(symbol), symbol.removeprefix(KERNEL_PREFIX), _count(op, "flops"), _count(op, "bytes"))
@@ -37,7 +37,7 @@ def machine_code(module: ModuleOp, object_file: bytes, spell: Callable[[str], st
         if symbol.startswith(KERNEL_PREFIX)
     ]
     symbol = next(symbol for symbol, op in functions.items() if op is entry)
-    return MachineCode(object_file, spell(symbol), signature_of(entry), _count(entry, ARENA), kernels)
+    return MachineCode(objects, spell(symbol), signature_of(entry), _count(entry, ARENA), kernels)
 
 
 def _parameter(name: str, type: ArrayType, qualifier: str) -> str:

@@ -102,7 +102,7 @@ class Misfit(IrkitError):
 
 class Target(NamedTuple):
     """All that the rest of irkit knows of a target. A dialect with the target's name holds its code. Where a function
-    is wanted, `emitters` and `places` also take a `module:attribute` string, which is imported when first used."""
+    is wanted, `emitters`, `places` and `overlapped` also take a `module:attribute` string, imported when first used."""
 
     pipeline: str
     """Takes IR at any level to what `load` takes."""
@@ -119,6 +119,9 @@ class Target(NamedTuple):
     """For `--verify-semantics`: if it can quickly run `kern` and `uop` meant for a machine, as which machine."""
     places: Any = None
     """For `--html-report`, if its last IR is not its code: from a module and a numbering of ops, numbered lines."""
+    overlapped: Any = None
+    """If it can start on code while its own pipeline still runs: a function that gives a context for the compilation.
+    The context's value stands in for `load`, and gives programs that are ready at the context's end."""
 
     def default_machine(self) -> Machine:
         return self.machine() if callable(self.machine) else self.machine or host()

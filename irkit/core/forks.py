@@ -18,7 +18,9 @@ PATIENCE_SECONDS = 10.0
 """How long a fork waits for compilations. One may be tuning, or running a plugin that waits for the fork."""
 
 LLVM_LOCK = RLock()
-"""Held around every use of LLVM. No code of a user runs under it, so a fork waits for it however long that takes."""
+"""Held around every use of LLVM. No plugin runs under it, so a fork waits for it however long that takes."""
+UNLOAD_LOCK = RLock()
+"""Held instead to unload code. That is a finaliser's work, and may fall to a thread for which LLVM's holder waits."""
 
 _gate = RLock()
 _busy: dict[int, bool] = {}
@@ -56,9 +58,11 @@ def _before_fork() -> None:
     while set(_busy.copy()) - {get_ident()} and time.monotonic() < end:
         time.sleep(0.001)
     LLVM_LOCK.acquire()
+    UNLOAD_LOCK.acquire()
 
 
 def _in_parent() -> None:
+    UNLOAD_LOCK.release()
     LLVM_LOCK.release()
     _gate.release()
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from irkit.backends.program import Misfit
+from irkit.backends.program import Misfit, Target
+from irkit.backends.targets import resolved
 from irkit.builtin import registry_with
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Placement
@@ -57,8 +58,15 @@ def passes_for(registry: Registry, options: Options, **limits: Any) -> list[Modu
     return passes
 
 
-def _compile(registry: Registry, module: ModuleOp, options: Options, checks: Any, **limits: int) -> Compiled:
-    target, extensions = registry.targets[options.target].on(options.device, options.target), options.extensions
+def _is_trusted(registry: Registry, options: Options, checks: Any) -> bool:
+    """Our own passes are. Broken IR from a plugin's pass must not become a wrong program."""
+    return checks is False and not registry.plugins and not options.extensions.placements
+
+
+def _compile(
+    registry: Registry, target: Target, module: ModuleOp, options: Options, checks: Any, **limits: int
+) -> Compiled:
+    extensions = options.extensions
     tuned: list[str] = []
 
     @contextmanager
@@ -74,8 +82,7 @@ def _compile(registry: Registry, module: ModuleOp, options: Options, checks: Any
 
         inputs = None if checks is True else checks
         instruments.append(SemanticCheck(registry, Sandbox(extensions.plugins), module, inputs))
-    # Our own passes are trusted. Broken IR from a plugin's pass must not become a wrong program.
-    verify_each = checks is not False or bool(registry.plugins or extensions.placements)
+    verify_each = not _is_trusted(registry, options, checks)
     context, passes = registry.context(placements=extensions.placements), passes_for(registry, options, **limits)
     run_pipeline(context, module, passes, verify_each=verify_each, instruments=instruments)
     compiled = load(target, module)._replace(tuned_ir=tuned[0] if tuned else None)
@@ -85,20 +92,32 @@ def _compile(registry: Registry, module: ModuleOp, options: Options, checks: Any
     return compiled
 
 
-@collector_paused()  # the IR is garbage by the time that it resumes, so one collection frees it all
 def compile_source(
     source: str | ModuleOp, name: str, options: Options, verify_semantics: bool | Sequence[Any]
 ) -> Compiled:
-    registry, limits = registry_with(options.extensions.plugins), dict[str, int]()
     if not isinstance(source, str):
         _require_module(source)
+    with collector_paused():  # for the imports
+        registry = registry_with(options.extensions.plugins)
+        target = registry.targets[options.target].on(options.device, options.target)
+        may_overlap = _is_trusted(registry, options, verify_semantics) and not options.tune
+        overlapped = resolved(target.overlapped) if may_overlap else None
+    # The IR is garbage by the time that the collector resumes, so one collection frees it all while the target works.
+    with overlapped() if overlapped else nullcontext(target.load) as load_module, collector_paused():
+        return _compile_to_fit(registry, target._replace(load=load_module), source, name, options, verify_semantics)
+
+
+def _compile_to_fit(
+    registry: Registry, target: Target, source: str | ModuleOp, name: str, options: Options, checks: Any
+) -> Compiled:
+    limits: dict[str, int] = {}
     try:
         while True:
             module = parse_module(registry.context(), source, name) if isinstance(source, str) else source.clone()
             verify(module)
             names_its_machine = TARGET in module.attributes
             try:
-                return _compile(registry, module, options, verify_semantics, **limits)
+                return _compile(registry, target, module, options, checks, **limits)
             except Misfit as misfit:
                 if names_its_machine or not _is_stricter(misfit.limits, limits):
                     raise

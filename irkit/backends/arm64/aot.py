@@ -40,7 +40,7 @@ def _loadable(module: ModuleOp, *, darwin: bool) -> tuple[MachineCode, elf.Objec
     """Without a launcher, and with the kernels exported for the profiler. Darwin's loader adds the underscores."""
     unit = unit_of(module, elf.GLOBAL)._replace(darwin=False)
     file = build_object(unit._replace(darwin=darwin))
-    return machine_code(module, elf.write_elf(file), unit.symbol), file
+    return machine_code(module, elf.write_elf(file), spell=unit.symbol), file
 
 
 def emulated_program(module: ModuleOp) -> EmulatedProgram:

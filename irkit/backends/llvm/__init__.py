@@ -32,5 +32,10 @@ _EMITTERS = {
     "header": "irkit.backends.aot:emit_header",
 }
 TARGET = Target(
-    "lower-to-llvm", _load, emitters=_EMITTERS, stands_in=_stands_in, places=f"{__name__}.places:assembly_lines"
+    "lower-to-llvm",
+    _load,
+    emitters=_EMITTERS,
+    stands_in=_stands_in,
+    places=f"{__name__}.places:assembly_lines",
+    overlapped=f"{__name__}.build:overlapped_build",
 )

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding
 
 from irkit.core.diagnostics import IrkitError
-from irkit.core.forks import LLVM_LOCK
+from irkit.core.forks import LLVM_LOCK, UNLOAD_LOCK
 from irkit.core.interrupts import keep_interrupts
 from irkit.core.machine import Machine, host
 
@@ -26,8 +26,7 @@ _X86_OPTIONS = {
 }
 
 
-@cache
-def _target_machine(triple: str, features: str) -> Any:
+def new_target_machine(triple: str, features: str) -> Any:
     """If the description is this host's, LLVM may use all that the host has."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
@@ -41,6 +40,9 @@ def _target_machine(triple: str, features: str) -> Any:
     except RuntimeError:
         raise IrkitError(f"LLVM has no target '{triple}'") from None
     return target.create_target_machine(cpu, flags, opt=2, reloc="pic", codemodel="small")
+
+
+_target_machine = cache(new_target_machine)
 
 
 def parse(text: str, machine: Machine) -> tuple[Any, Any]:
@@ -85,10 +87,12 @@ def _linker(generation: int) -> Any:
 
 
 class Library:
-    """An object file in memory, until this goes."""
+    """Object files in memory, until this goes."""
 
-    def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
-        builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+    def __init__(self, objects: Iterable[bytes], exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        builder = binding.JITLibraryBuilder().add_current_process()
+        for code in objects:
+            builder.add_object_img(code)
         for name in exports:
             builder.export_symbol(name)
         for name, address in imports.items():
@@ -108,6 +112,6 @@ class Library:
 
 
 def _unload(handles: list[Any]) -> None:
-    with LLVM_LOCK:
+    with UNLOAD_LOCK:
         handles.pop().close()
         handles.clear()  # the last library of a linker takes it along

@@ -29,7 +29,7 @@ class Kernel(NamedTuple):
 
 
 class MachineCode(NamedTuple):
-    object_file: bytes
+    objects: Sequence[bytes]
     entry: str
     signature: Signature
     arena_bytes: int
@@ -54,13 +54,19 @@ class NativeProgram(Program):
         ]
         self._arenas: list[np.ndarray] = []
         """Those not in use. There are as many as there have been calls at one time."""
+        if code.objects:
+            self.link(code.objects)
+
+    def link(self, objects: Sequence[bytes]) -> None:
+        """A program that was made before its objects were ready can be called after this."""
+        self._code = self._code._replace(objects=objects)
         self._library, self._enter = self._load(runtime().stoppable_launch, [])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NativeProgram, (self._code,)
 
     def _load(self, launch: int, exports: Sequence[str]) -> tuple[Any, Callable[..., bool]]:
-        library = Library(self._code.object_file, [self._code.entry, *exports], {LAUNCH: launch})
+        library = Library(self._code.objects, [self._code.entry, *exports], {LAUNCH: launch})
         arrays = [*self.signature.inputs, *self.signature.outputs, ArrayType(_BYTES, (self._code.arena_bytes,))]
         return library, runtime().entrance(library[self._code.entry], arrays)
 

@@ -38,7 +38,7 @@ class Runtime:
         entry = _source("entry.ll").replace("OBJECT_HEAD", str(object.__basicsize__))
         text = pool_source(host().arch) + _source("signals.ll") + entry
         code = cached(key_of(text), lambda: compile_object(text, host()))
-        library = Library(code, [LAUNCH, *(f"irkit.{name}" for name in _EXPORTS)], {})
+        library = Library([code], [LAUNCH, *(f"irkit.{name}" for name in _EXPORTS)], {})
         self._library = library  # never unloaded, since the workers never leave it
         ctypes.PYFUNCTYPE(None)(library["irkit.start"])()
         self.launch: int = library[LAUNCH]

@@ -158,16 +158,16 @@ class _FunctionPrinter:
         return f"label {self.names[target]}"
 
 
+def print_symbol(op: Operation, annotate: Annotate = lambda op: "") -> tuple[str, str]:
+    """The name and the text of a function or a constant."""
+    if isinstance(op, llvm.FuncOp):
+        return symbol(op.sym_name.data), "\n".join(_FunctionPrinter(op, annotate).lines())
+    if isinstance(op, llvm.GlobalOp) and op.constant and isinstance(op.value, builtin.DenseIntOrFPElementsAttr):
+        name, data = symbol(op.sym_name.data), op.value.data.data
+        text = _ESCAPES[np.frombuffer(data, np.uint8)].tobytes().decode()
+        return name, f'{name} = private constant [{len(data)} x i8] c"{text}", align 64'
+    raise IrkitError.at(op, f"cannot print '{op.name}' as LLVM IR; run 'lower-to-llvm' first")
+
+
 def print_llvm(module: builtin.ModuleOp, annotate: Annotate = lambda op: "") -> str:
-    lines = []
-    for op in module.ops:
-        if isinstance(op, llvm.FuncOp):
-            lines += _FunctionPrinter(op, annotate).lines()
-        elif isinstance(op, llvm.GlobalOp) and op.constant and isinstance(op.value, builtin.DenseIntOrFPElementsAttr):
-            data = op.value.data.data
-            text = _ESCAPES[np.frombuffer(data, np.uint8)].tobytes().decode()
-            lines.append(f'{symbol(op.sym_name.data)} = private constant [{len(data)} x i8] c"{text}", align 64')
-        else:
-            raise IrkitError.at(op, f"cannot print '{op.name}' as LLVM IR; run 'lower-to-llvm' first")
-        lines.append("")
-    return "\n".join(lines)
+    return "\n".join(f"{print_symbol(op, annotate)[1]}\n" for op in module.ops)

@@ -49,7 +49,7 @@ def handlers_for(forms: Collection[Form]) -> Mapping[Form, Handler]:
                 known |= {name: compile_handler(missing[name], host()) for name in new}
                 store(key, pickle.dumps(dict(list(known.items())[-MOST_CACHED:])))
             for name, form in missing.items():
-                library = Library(known[name][0], [_SYMBOL], {})
+                library = Library([known[name][0]], [_SYMBOL], {})
                 _loaded[form] = Handler(library[_SYMBOL], known[name][1], library)
     return _loaded
 
@@ -66,7 +66,7 @@ def dispatcher() -> Any:
     text = Path(__file__).with_name("dispatch.ll").read_text()
     text = re.sub(r"\$([\w.]+)", lambda name: str(numbers[name[1]]), text)
     code = cached(key_of(text), lambda: compile_object(text, host()))
-    return Library(code, ["run_group", "locked", "observed"], {})
+    return Library([code], ["run_group", "locked", "observed"], {})
 
 
 Observer = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)

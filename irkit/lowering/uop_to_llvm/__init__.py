@@ -12,10 +12,13 @@ The program `@main` becomes `void irkit_main(void **buffers, void *arena)`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, llvm
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from irkit.analysis.launches import KERNEL_PREFIX, Launches
@@ -32,6 +35,8 @@ from irkit.lowering.uop_to_llvm.builder import POINTER
 from irkit.lowering.uop_to_llvm.functions import FunctionLowering
 from irkit.passes.set_target import target_of
 
+ON_LOWERED = ContextVar[Callable[[Operation, Machine], None]]("on_lowered", default=lambda op, machine: None)
+"""Is shown each function and constant as soon as it is whole, and a constant before the functions that use it."""
 _LAUNCHER = llvm.LLVMFunctionType([POINTER, POINTER, I64.type, POINTER, I64.type, I64.type])
 
 
@@ -61,13 +66,18 @@ class UopToLlvm(ModulePass):
         legalize(op)
         make_loops_stoppable(op)
         machine, b = target_of(op), Builder(op.body.block)
-        launches = Launches(op, machine)
+        launches, show = Launches(op, machine), ON_LOWERED.get()
+        constants: list[Operation] = []
         for old in [x for cls in (uop.Kernel, uop.Program) for x in op.ops if isinstance(x, cls)]:
             b.location = old.location
-            b.insert(_function(old, launches, machine))
+            function = b.insert(_function(old, launches, machine))
             old.detach()  # nothing outside uses its values, so they need not be unlinked
+            new = [_constant(name, contents) for contents, name in list(launches.constants.items())[len(constants) :]]
+            constants += new
+            for each in (*new, function):
+                show(each, machine)
         b.location, b.anchor = op.location, op.body.block.first_op
-        for contents, name in launches.constants.items():
-            b.insert(_constant(name, contents))
+        for constant in constants:
+            b.insert(constant)
         if launches.launched:
             b.insert(llvm.FuncOp(LAUNCH, _LAUNCHER, llvm.LinkageAttr("external")))
