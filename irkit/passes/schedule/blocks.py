@@ -89,13 +89,14 @@ def _turned(nest: Nest, lanes: Lanes, layouts: Layouts) -> dict[str, int]:
 
 
 def registers_per_vector(nest: Nest, name: str, cut: Cut, layouts: Layouts, machine: Machine) -> int:
-    """Long vectors suit plain loads and no conditions."""
+    """Long vectors suit plain loads, lookups, whose latency they hide, and no conditions."""
     joined = gcd(cut.step // cut.width, machine.longest_vector, 64 // cut.width or 1)
     if any(name in term.switches for term in nest.terms):
         return 1
     for count in (n for n in (4, 2) if n <= joined):
         width = cut.width * count
-        if all(reach(x, name, width, width, layouts) in (0, width - 1) for x in (*nest.accesses, nest.store)):
+        plain = (x for x in (*nest.accesses, nest.store) if name not in x.follows)
+        if all(reach(x, name, width, width, layouts) in (0, width - 1) for x in plain):
             return count
     return 1
 
