@@ -50,6 +50,8 @@ PASSES = {
     "forward-patches": "irkit.lowering.forward_patches:ForwardPatches",
     "inline-launches": "irkit.lowering.inline_launches:InlineLaunches",
     "promote-buffers": "irkit.passes.loops.promote:PromoteBuffers",
+    "unroll-turns": "irkit.passes.loops.unroll:UnrollTurns",
+    "transpose-columns": "irkit.passes.loops.columns:TransposeColumns",
     "count-loops": "irkit.passes.loops.count:CountLoops",
     "insert-barriers": "irkit.passes.barriers:InsertBarriers",
     "fit-device": "irkit.lowering.fit_device:FitDevice",
@@ -83,7 +85,7 @@ PASSES = {
 PIPELINES = {
     "lower-to-interp": ["stablehlo-to-tn"],
     "lower-to-kern": [
-        *("stablehlo-to-tn", "canonicalize", "cse", "separate-constants"),
+        *("stablehlo-to-tn", "canonicalize", "cse", "unroll-turns", "transpose-columns", "separate-constants"),
         *("split-reductions", "pack-weights", "update-in-place", "reorder", "fuse"),
     ],
     "lower-to-uop": [

@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from support import assert_same_results, build, lower, same_bits
@@ -12,8 +13,9 @@ import irkit
 from irkit.core.text import print_ir
 from irkit.dialects import tn
 from irkit.dialects.types import BOOL, DTYPES, F32, I8, I32, I64, dtype_of, shape_of, tensor
-from irkit.lowering import compound
+from irkit.lowering import compound, plan_memory
 from irkit.passes.in_place import fences, sums
+from irkit.passes.loops import columns, unroll
 from irkit.testing.fuzz.tensors import Grower
 
 
@@ -149,6 +151,50 @@ def small_tensors_count(monkeypatch):
 def test_random_loops(seed):
     module = random_loops(seed)
     assert_same_results(lower(module, "set-target,lower-to-llvm"), module)
+
+
+@pytest.fixture
+def small_states_count(monkeypatch):
+    monkeypatch.setattr(plan_memory, "WORTH_TRADING", 9)
+    monkeypatch.setattr(columns, "SMALLEST_TRANSPOSED", 0)
+    monkeypatch.setattr(columns, "SHORTEST_COLUMN", 1)
+    monkeypatch.setattr(unroll, "SMALLEST_STATE", 0)
+
+
+@pytest.mark.usefixtures("small_states_count")
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_random_loops_as_if_they_were_large(seed):
+    module = random_loops(seed)
+    assert_same_results(lower(module, "set-target,lower-to-llvm"), module)
+
+
+def stencil(i, state):
+    return jnp.roll(state[0], 1) + state[0], state[1]
+
+
+def wave(i, state):
+    return state[1], jnp.roll(state[1], 1, 0) - state[0]
+
+
+def sweep(i, state):
+    return state[0].at[:, i].add(state[0][:, i - 1] * state[1][:, 5 - i]), state[1]
+
+
+def lookups(i, state):
+    return jnp.arange(7, 0, -1)[state[0] % 7] + state[1], state[0] + i
+
+
+@pytest.mark.usefixtures("small_states_count")
+@pytest.mark.parametrize("target", ["llvm", "opencl"])
+@pytest.mark.parametrize("body", [stencil, wave, sweep, lookups])
+def test_a_loop_may_end_after_any_turn(body, target):
+    def program(turns, *state):
+        return jax.lax.fori_loop(0, turns, body, jax.lax.fori_loop(1, 5, body, state))
+
+    state = np.random.default_rng(0).integers(-9, 9, (2, 5, 6), np.int32)
+    compiled = irkit.compile(jax.jit(program).lower(np.int32(0), *state).as_text(), target, donate=[1])
+    for turns in np.arange(8, dtype=np.int32):
+        assert same_bits(compiled.run([np.array(turns), *state.copy()]), [*map(np.array, program(turns, *state))])
 
 
 @pytest.mark.parametrize("target", ["interp", "opencl", "arm64", "rdna3"])

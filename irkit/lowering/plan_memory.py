@@ -18,13 +18,17 @@ Every value first gets a buffer of its own, with a copy wherever it changes hand
 never alive together then goes, which is what makes loops and branches update in place. To that end, what reads a tensor
 runs before what updates it, where it can. A result that replaces a donated argument is written to that argument's
 buffer.
+
+A loop that cannot update a large state in place has its body written out two or three times, with the condition
+between, so that the buffers trade places. The state is then copied only if the loop ends part of the way through.
 """
 
 from __future__ import annotations
 
 import bisect
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -38,7 +42,7 @@ from xdsl.passes import ModulePass
 from irkit.analysis.entry import signature_of
 from irkit.analysis.levels import require_done
 from irkit.analysis.memory import aligned
-from irkit.core.builder import Builder, erase
+from irkit.core.builder import Builder, erase, ops_within
 from irkit.core.diagnostics import IrkitError
 from irkit.core.ops import attribute
 from irkit.core.verify import symbols
@@ -46,6 +50,11 @@ from irkit.dialects import kern, tn, uop
 from irkit.dialects.types import INDEX, buffer, bytes_of, dtype_of, info, shape_of
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.lowering.update_order import reads_before_updates
+
+WORTH_TRADING = 1 << 14
+"""In bytes that a turn copies. Smaller loops tend to be inlined, where a second body would be compiled again."""
+MOST_BODIES = 3
+"""Enough for a step that reads the two states before it."""
 
 
 @dataclass(eq=False)
@@ -67,6 +76,7 @@ class Life:
     reads: list[Read] = field(default_factory=list)
 
 
+Builds = Callable[[], None]
 Arms = list[range]
 """The times that each arm of a `case` takes up."""
 
@@ -90,8 +100,9 @@ def _spans(start: int, reads: Sequence[Read]) -> list[tuple[int, int]]:
 
 
 class Planner:
-    def __init__(self, function: func.FuncOp, kernels: Mapping[str, Operation]) -> None:
-        self.function, self.kernels = function, kernels
+    def __init__(self, function: func.FuncOp, kernels: Mapping[str, Operation], bodies: Mapping[tn.While, int]) -> None:
+        """`bodies` has the loops whose bodies are written out more than once."""
+        self.function, self.kernels, self.bodies = function, kernels, bodies
         self.signature = signature_of(function)
         types = (*function.function_type.inputs, *function.function_type.outputs)
         self.block = Block(arg_types=[buffer(*info(type)[:2]) for type in types])
@@ -100,6 +111,10 @@ class Planner:
         self.lives: dict[SSAValue, Life] = {}
         self.buffers: list[Buffer] = []
         self.copies: list[tuple[Operation, Life, Life]] = []
+        self.rare: set[Operation] = set()
+        """The copies that run only when a loop ends."""
+        self.closing: dict[tn.While, list[Operation]] = {}
+        """The copies that lead from each loop's last body back to its first."""
         self.loops: list[tuple[int, list[Life]]] = []
         """For each open loop: when it began, and the older values that it reads, which must outlive it."""
         self.cases: tuple[Arms, ...] = ()
@@ -165,6 +180,8 @@ class Planner:
         match op:
             case tn.Reshape():
                 return operands
+            case tn.Constant() if op.result in self.lives:
+                return [self.lives[op.result]]
             case tn.Constant():
                 return [self.born(Buffer(self.declare(uop.Data, op.result, value=op.value), "fixed"))]
             case kern.Call():
@@ -182,14 +199,30 @@ class Planner:
                 return self.convert_case(op, self.scalar(operands[0]))
         raise IrkitError.at(op, f"cannot plan memory for '{op.name}'")
 
-    def hand_over(self, lives: Sequence[Life], homes: Sequence[Buffer]) -> None:
-        """As if all at once: a value may be on its way to the buffer that another is leaving."""
+    def hand_over(self, lives: Sequence[Life], homes: Sequence[Buffer]) -> list[Operation]:
+        """As if all at once: a value may be on its way to the buffer that another is leaving. Returns the copies."""
+        before = len(self.copies)
         staged = [self.copy(life) for life in lives]
         self.use(*[self.copy(life, home) for life, home in zip(staged, homes)])
+        return [op for op, _, _ in self.copies[before:]]
 
     def reborn(self, homes: Sequence[Buffer]) -> list[Life]:
         self.now += 1
         return [self.born(home) for home in homes]
+
+    @contextmanager
+    def alternatives(self) -> Iterator[Callable[[Builds], Builds]]:
+        """Gives a wrapper for the functions that build the arms of a branch, of which only one will run."""
+        outer, arms = self.cases, Arms()
+
+        def arm(build: Builds) -> None:
+            began = self.now = self.now + 1
+            build()
+            arms.append(range(began, self.now + 1))
+
+        self.cases = (*outer, arms)
+        yield lambda build: partial(arm, build)
+        self.cases = outer
 
     def convert_while(self, op: tn.While, operands: list[Life]) -> list[Life]:
         # The smallest go last, where `inline-launches` can take them along with the loop.
@@ -201,43 +234,68 @@ class Planner:
         carried = self.reborn(homes)
         self.loops.append((self.now, []))
 
-        def condition() -> SSAValue:
-            going = self.scalar(self.convert(op.condition.block, carried)[0])
-            self.use(*carried)
+        def condition(state: Sequence[Life]) -> SSAValue:
+            going = self.scalar(self.convert(op.condition.block, state)[0])
+            self.use(*state)
             return going
 
-        self.b.loop_while(condition, lambda: self.hand_over(self.convert(op.body.block, carried), homes), ())
+        def turns(count: int, state: Sequence[Life]) -> None:
+            state = self.convert(op.body.block, state)
+            if count == 1:
+                self.closing[op] = self.hand_over(state, homes)
+                return
+            going = condition(state)
+            with self.alternatives() as arm:
+                leave = arm(lambda: self.rare.update(self.hand_over(state, homes)))
+                self.b.branch(going, arm(partial(turns, count - 1, state)), leave)
+
+        self.b.loop_while(partial(condition, carried), partial(turns, self.bodies.get(op, 1), carried), ())
         self.use(*self.loops.pop()[1])
         return self.reborn(homes)
 
     def convert_case(self, op: tn.Case, selector: SSAValue) -> list[Life]:
         b, homes, last = self.b, [self.temp(result) for result in op.results], len(op.branches) - 1
-        outer, arms = self.cases, Arms()
-        self.cases = (*outer, arms)
 
-        def arm(n: int) -> None:
-            began = self.now = self.now + 1
+        def take(n: int) -> None:
             self.hand_over(self.convert(op.branches[n].block), homes)
-            arms.append(range(began, self.now + 1))
 
-        if last == 1:
-            b.branch(b.apply("eq", selector, 0), partial(arm, 0), partial(arm, 1))
-        else:
-            chosen = b.apply("select", b.apply("lt", selector, 0), last, b.apply("min", selector, last))
-            for n in range(last + 1):
-                b.branch(b.apply("eq", chosen, n), partial(arm, n))
-        self.cases = outer
+        with self.alternatives() as arm:
+            if last == 1:
+                b.branch(b.apply("eq", selector, 0), arm(partial(take, 0)), arm(partial(take, 1)))
+            else:
+                chosen = b.apply("select", b.apply("lt", selector, 0), last, b.apply("min", selector, last))
+                for n in range(last + 1):
+                    b.branch(b.apply("eq", chosen, n), arm(partial(take, n)))
         return self.reborn(homes)
 
     def coalesce(self) -> None:
         """The copies in loops first, and of those the largest."""
-        self.copies.sort(key=lambda copy: (copy[0].parent is self.block, -bytes_of(copy[0].operands[0])))
-        for op, source, target in self.copies:
+
+        def urgency(op: Operation) -> tuple[bool, bool, int]:
+            return op.parent is self.block, op in self.rare, -bytes_of(op.operands[0])
+
+        for op, source, target in sorted(self.copies, key=lambda copy: urgency(copy[0])):
             kept, gone = sorted((source.buffer, target.buffer), key=lambda x: (x.role == "temp", -len(x.lives)))
             if kept is not gone and _can_merge(gone, kept):
                 _merge(gone, kept)
             if source.buffer is target.buffer:
                 erase(op)
+
+    def copying_loops(self) -> list[tn.While]:
+        """The innermost loops that still copy a large state when they go round."""
+        copied = {loop: sum(bytes_of(x.operands[0]) for x in ops if x.parent) for loop, ops in self.closing.items()}
+        loops = [loop for loop, size in copied.items() if size >= WORTH_TRADING]
+        return [loop for loop in loops if not any(isinstance(op, tn.While) for op in ops_within(loop))]
+
+
+def _plan(function: func.FuncOp, kernels: Mapping[str, Operation]) -> Block:
+    bodies: dict[tn.While, int] = {}
+    for count in range(2, MOST_BODIES + 1):
+        block = (planner := Planner(function, kernels, bodies)).run()
+        if not (loops := planner.copying_loops()):
+            return block
+        bodies |= dict.fromkeys(loops, count)
+    return Planner(function, kernels, bodies).run()
 
 
 def _split_by_arms(home: Buffer) -> None:
@@ -294,7 +352,7 @@ class PlanMemory(ModulePass):
             if isinstance(function, func.FuncOp):
                 if len(function.body.blocks) != 1:
                     raise IrkitError.at(function, f"@{function.sym_name.data} must have a body of one block")
-                body, inputs = Planner(function, kernels).run(), len(function.args)
+                body, inputs = _plan(function, kernels), len(function.args)
                 b = Builder.before(function)
                 program = b.create(uop.Program, (), (), [body], sym_name=function.sym_name, inputs=inputs)
                 program.attributes |= function.attributes

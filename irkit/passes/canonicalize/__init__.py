@@ -35,9 +35,9 @@ class _Canonicalizations:
     def rewrites(self, cls: type[Operation]) -> Sequence[Rewrite]:
         if cls.name.partition(".")[0] not in ("tn", "uop"):
             return canonicalizations(self.context, cls)
-        from irkit.passes.canonicalize import divisions, rules, sorts  # other dialects need not wait for their NumPy
+        from irkit.passes.canonicalize import control, divisions, rules, sorts  # late, since they load NumPy
 
-        return [rewrite for each in (rules, divisions, sorts) for rewrite in each.rules.rewrites(cls)]
+        return [rewrite for each in (rules, control, divisions, sorts) for rewrite in each.rules.rewrites(cls)]
 
 
 @dataclass(frozen=True)

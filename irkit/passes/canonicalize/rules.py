@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 
-from irkit.core.builder import erase
-from irkit.core.ops import terminator, yielded
 from irkit.core.rewrite import Rules
 from irkit.dialects import tn, uop
 from irkit.dialects.literal import Literal
@@ -173,37 +171,3 @@ def constant_starts(op: tn.Gather, b: TensorBuilder) -> Result:
         if shape_of(op.input)[axis] == (shape[along] if along >= 0 else 1) or (known is not None and known <= 0):
             return b.gather(op.input, {other: x for other, x in starts.items() if other != axis}, op.along.data, shape)
     return None
-
-
-@rules.on(tn.While)
-def uncarry_invariants(op: tn.While, b: TensorBuilder) -> Result:
-    """A value that the body hands on unchanged need not be carried."""
-    condition, body = op.condition.block, op.body.block
-    fixed = [n for n, value in enumerate(yielded(op.body)) if value in (body.args[n], op.inits[n])]
-    if not fixed:
-        return None
-    end = terminator(op.body)
-    end.operands = tn.without(end.operands, fixed)
-    for block in (condition, body):
-        for n in reversed(fixed):
-            block.args[n].replace_all_uses_with(op.inits[n])
-            block.erase_arg(block.args[n])
-    inits = tn.without(op.inits, fixed)
-    blocks = [region.detach_block(0) for region in op.regions]
-    results = iter(b.create(tn.While, inits, [init.type for init in inits], blocks).results)
-    return [init if n in fixed else next(results) for n, init in enumerate(op.inits)]
-
-
-@rules.on(tn.Case)
-def known_branch(op: tn.Case, b: TensorBuilder) -> Result:
-    if (selector := splat_of(op.selector)) is None:
-        return None
-    block: Block = op.branches[selector if 0 <= selector < len(op.branches) else -1].block
-    *ops, end = block.ops
-    values = list(end.operands)
-    erase(end)
-    for inner in ops:
-        inner.detach()
-        b.location = inner.location
-        b.insert(inner)
-    return values

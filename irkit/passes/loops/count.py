@@ -24,74 +24,26 @@ Integer arithmetic on counters is done on `index` wherever it cannot overflow. K
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from irkit.analysis.counters import exit_test, is_integer, steps_of
 from irkit.analysis.indices import Indices
 from irkit.analysis.levels import require_uop_kernels
 from irkit.core.builder import erase
-from irkit.core.ops import yielded
-from irkit.core.rewrite import is_pure
 from irkit.core.statistics import count
 from irkit.dialects import uop
-from irkit.dialects.scalar import SCALAR_OPS, scalar_name, splat_of
-from irkit.dialects.types import BOOL, INDEX, U64, DType, dtype_of, info
+from irkit.dialects.scalar import SCALAR_OPS, splat_of
+from irkit.dialects.types import BOOL, INDEX, DType, dtype_of
 from irkit.passes.loops.rebuild import Rebuilder, Values, kernels_with_while, rebuild
 from irkit.passes.simplify_index import known_outcome
 
-MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 SAFE = 1 << 62
 """Sums and differences of indices this near zero do not overflow."""
-
-
-def _is_integer(value: SSAValue) -> bool:
-    dtype, _, container = info(value.type)
-    return container == "scalar" and dtype.kind in "iu" and dtype is not U64
-
-
-def _steps(loop: uop.While) -> dict[int, int]:
-    """For each carried integer that changes by a constant on every turn, that constant."""
-    steps = {}
-    for arg, following in zip(loop.body.block.args, yielded(loop.body)):
-        if _is_integer(arg) and (name := scalar_name(following)) in ("add", "sub"):
-            left, right = following.owner.operands  # type: ignore[union-attr]
-            if left is arg and (step := splat_of(right)):
-                steps[arg.index] = step if name == "add" else -step
-            elif right is arg and name == "add" and (step := splat_of(left)):
-                steps[arg.index] = step
-    return steps
-
-
-class Test(NamedTuple):
-    """A loop goes on while `carried[counter] * direction < bound * direction + slack`."""
-
-    counter: int
-    bound: SSAValue
-    direction: int
-    slack: int
-
-
-def _test(loop: uop.While, steps: dict[int, int]) -> Test | None:
-    """If the condition only compares a counter with a value that no turn changes."""
-    block, [going] = loop.condition.block, yielded(loop.condition)
-    *ops, _ = block.ops
-    name, comparison = scalar_name(going), going.owner
-    if name not in MIRRORED or not all(is_pure(op) or isinstance(op, uop.Alloc) for op in ops):
-        return None
-    assert isinstance(comparison, Operation)
-    if any(use.operation is not comparison for arg in block.args for use in arg.uses):
-        return None
-    left, right = comparison.operands
-    for counter, bound, relation in ((left, right, name), (right, left, MIRRORED[name])):
-        if counter in block.args and bound not in block.args:
-            n, direction = block.args.index(counter), 1 if relation in ("lt", "le") else -1
-            if steps.get(n, 0) * direction > 0:
-                return Test(n, bound, direction, 1 if relation in ("le", "ge") else 0)
-    return None
 
 
 class Counter(Rebuilder):
@@ -102,7 +54,7 @@ class Counter(Rebuilder):
         """For an integer, the index that is known to equal it."""
 
     def twin(self, value: SSAValue) -> SSAValue | None:
-        if not _is_integer(value):
+        if not is_integer(value):
             return None
         if splat_of(value) is not None:
             return self.b.cast(value, INDEX)
@@ -139,7 +91,7 @@ class Counter(Rebuilder):
     def on_indices(self, op: uop.Elementwise, operands: Values) -> SSAValue | None:
         b, name, dtype = self.b, op.SCALAR, dtype_of(op.result)
         twins: list[Any] = [self.twin(operand) for operand in operands]
-        if not all(twins) or not (dtype is BOOL or _is_integer(op.result)):
+        if not all(twins) or not (dtype is BOOL or is_integer(op.result)):
             return None
         if name == "cast":
             return None if dtype is BOOL else self.narrowed(twins[0], dtype)
@@ -158,8 +110,8 @@ class Counter(Rebuilder):
         return None
 
     def counted(self, op: uop.While, inits: Values) -> Values | None:
-        b, steps = self.b, _steps(op)
-        if not (test := _test(op, steps)):
+        b, steps = self.b, steps_of(op)
+        if not (test := exit_test(op, steps)):
             return None
         self.block(op.condition.block, inits)
         start, bound = self.as_index(inits[test.counter]), self.as_index(self.values[test.bound])

@@ -134,3 +134,21 @@ func.func @floor_division(%x: tensor<i32>) -> (tensor<i32>, tensor<i32>, tensor<
   %2 = tn.select %negative, %more, %remainder : tensor<i32>
   func.return %0, %1, %2 : tensor<i32>, tensor<i32>, tensor<i32>
 }
+
+// CHECK-LABEL: @two_counters
+// CHECK:      [[LAST:%[0-9a-z]+]] = tn.while (%i = %zero) {
+// CHECK:      [[OTHER:%.*]] = tn.add [[LAST]], %
+// CHECK-NEXT: func.return [[OTHER]]
+func.func @two_counters(%n: tensor<i32>) -> tensor<i32> {
+  %zero = tn.constant 0 : tensor<i32>
+  %one = tn.constant 1 : tensor<i32>
+  %0, %1 = tn.while (%i = %zero, %j = %one) {
+    %2 = tn.lt %i, %n : tensor<i1>
+    tn.yield %2
+  } do (%k: tensor<i32>, %l: tensor<i32>) {
+    %3 = tn.add %k, %one : tensor<i32>
+    %4 = tn.add %l, %one : tensor<i32>
+    tn.yield %3, %4
+  }
+  func.return %1 : tensor<i32>
+}

@@ -60,3 +60,44 @@ func.func @donated(%x: tensor<16xf32>) -> tensor<16xf32> attributes {irkit.donat
   %0 = kern.call @update(%x) : tensor<16xf32>
   func.return %0 : tensor<16xf32>
 }
+
+uop.kernel @step(%x: memref<4096xf32>, %out: memref<4096xf32>) {
+}
+uop.kernel @leap(%x: memref<4096xf32>, %y: memref<4096xf32>, %out: memref<4096xf32>) {
+}
+
+// CHECK-LABEL: uop.program @trading_places
+// CHECK:         } do () {
+// CHECK-NEXT:      uop.launch @step(%result, [[OTHER:%[0-9]+]])
+// CHECK:           uop.if
+// CHECK-NEXT:        uop.launch @step([[OTHER]], %result)
+// CHECK-NEXT:      } else {
+// CHECK-NEXT:        uop.copy [[OTHER]], %result
+// CHECK-NOT:     uop.copy
+func.func @trading_places(%x: tensor<4096xf32>, %c: tensor<i1>) -> tensor<4096xf32> {
+  %0 = tn.while (%state = %x) {
+    tn.yield %c
+  } do (%state: tensor<4096xf32>) {
+    %1 = kern.call @step(%state) : tensor<4096xf32>
+    tn.yield %1
+  }
+  func.return %0 : tensor<4096xf32>
+}
+
+// CHECK-LABEL: uop.program @three_places
+// CHECK:         } do () {
+// CHECK-NEXT:      uop.launch @leap([[A:%[a-z0-9]+]], [[B:%[a-z0-9]+]], [[C:%[a-z0-9]+]])
+// CHECK-NOT:       uop.copy
+// CHECK:             uop.launch @leap([[B]], [[C]], [[A]])
+// CHECK-NOT:         uop.copy
+// CHECK:               uop.launch @leap([[C]], [[A]], [[B]])
+// CHECK-NEXT:        } else {
+func.func @three_places(%x: tensor<4096xf32>, %c: tensor<i1>) -> tensor<4096xf32> {
+  %0, %1 = tn.while (%before = %x, %now = %x) {
+    tn.yield %c
+  } do (%before: tensor<4096xf32>, %now: tensor<4096xf32>) {
+    %2 = kern.call @leap(%before, %now) : tensor<4096xf32>
+    tn.yield %now, %2
+  }
+  func.return %1 : tensor<4096xf32>
+}
