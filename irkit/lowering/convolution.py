@@ -8,6 +8,7 @@ one convolution, in which they are further output features.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 from math import gcd, prod
 from typing import NamedTuple
@@ -78,6 +79,17 @@ class Phases:
         phases = [self.first(n - self.skipped) for n in range(self.count)]
         return [Run([tap for tap, _ in members], *key) for key, members in groupby(phases, reading)]
 
+    def elements(self, run: Run) -> range:
+        """From the first that a run reads to the last. Some may be padding."""
+        reach = (self.turns - 1) * self.stride + (run.taps - 1) * self.dilation + 1
+        return range(run.first_element, run.first_element + reach)
+
+    @cached_property
+    def padding(self) -> tuple[int, int]:
+        """Enough for every run, so that the input is padded only once."""
+        read = [self.elements(run) for run in self.runs() if run.taps] or [range(self.extent)]
+        return -min(x.start for x in read), max(x.stop for x in read) - self.extent
+
 
 def _dense(
     b: TensorBuilder, x: SSAValue, w: SSAValue, windows: Sequence[Window], groups: int, accumulator: DType
@@ -109,14 +121,14 @@ def _run_of_phases(
     groups: int,
     accumulator: DType,
 ) -> SSAValue:
-    """`[batch, turn, phase, turn, phase, ..., group, output]`."""
+    """`[batch, turn, phase, turn, phase, ..., group, output]`, from the padded input."""
     rank, batch, outputs = len(axes), shape_of(x)[0], shape_of(w)[-1]
     shape = [batch, *(axis.turns for axis in axes), groups, *(len(run.first_taps) for run in runs), outputs // groups]
     if all(run.taps for run in runs):
-        windows = []
-        for axis, run in zip(axes, runs):
-            end = run.first_element + (axis.turns - 1) * axis.stride + (run.taps - 1) * axis.dilation + 1
-            windows.append(Window(axis.stride, axis.dilation, 1, -run.first_element, end - axis.extent))
+        start = [axis.padding[0] + axis.elements(run).start for axis, run in zip(axes, runs)]
+        stop = [axis.padding[0] + axis.elements(run).stop for axis, run in zip(axes, runs)]
+        x = b.slice(x, [0, *start, 0], [batch, *stop, shape_of(x)[-1]])
+        windows = [Window(axis.stride, axis.dilation) for axis in axes]
         result = b.reshape(_dense(b, x, _filter_of(b, w, axes, runs, groups), windows, groups, accumulator), shape)
     else:
         result = b.constant(0, accumulator, shape)
@@ -135,6 +147,8 @@ def convolve(
     runs = [axis.runs() for axis in axes]
     if not all(axis.outputs for axis in axes) or prod(map(len, runs)) > MOST_CONVOLUTIONS:
         return _dense(b, x, w, windows, groups, accumulator)
+    low, high = zip(*(axis.padding for axis in axes))
+    x = b.pad(x, b.constant(0, dtype_of(x)), [0, *low, 0], [0, *high, 0])
 
     def joined(chosen: Sequence[Run]) -> SSAValue:
         if len(chosen) == len(axes):
