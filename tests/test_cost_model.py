@@ -6,20 +6,24 @@ from collections import Counter
 import numpy as np
 import pytest
 from support import build, lower
+from xdsl.dialects import func
 from xdsl.dialects.builtin import StringAttr
 
 from irkit.analysis.cost import Estimate
 from irkit.analysis.outline import outline
 from irkit.backends.interp import uops
+from irkit.builtin import default_registry
 from irkit.core.builder import Builder
 from irkit.core.machine import PRESETS
-from irkit.dialects import kern, uop
+from irkit.core.passes import build_pipeline, run_pipeline
+from irkit.dialects import kern, tn, uop
 from irkit.dialects.irkit import TARGET, TargetAttr
 from irkit.dialects.schedule import Schedule
 from irkit.dialects.types import dtype_of, shape_of, size_of
+from irkit.lowering.fuse.formulas import is_fusible
 from irkit.lowering.linearize.formulas import Formulas
 from irkit.lowering.linearize.nests import Linearizer
-from irkit.passes.schedule import alternatives
+from irkit.passes.schedule import alternatives, planned
 from irkit.testing.fuzz.tensors import random_program
 
 
@@ -83,6 +87,40 @@ def test_counts_are_what_the_interpreter_executes(seed, monkeypatch):
             assert tasks == estimate.tasks
             for name, counted in estimate.runs.items():
                 assert runs.get(name, 0) <= counted if may_coincide(estimate, name) else runs.get(name, 0) == counted
+
+
+def cycles(module, machine):
+    """Of each launch once."""
+    named = {x.sym_name.data: Estimate(outline(x), x.schedule.data, machine).cycles for x in kernels(module)}
+    return sum(named[op.symbol] for op in module.walk() if isinstance(op, kern.Call))
+
+
+def unfused(module):
+    """With a scan, which nothing fuses with, after each op that has arithmetic. It is only fit to be estimated."""
+    module = module.clone()
+    for op in list(module.walk()):
+        if (
+            is_fusible(op)
+            and not isinstance(op, tn.Movement | tn.Constant)
+            and isinstance(op.parent_op(), func.FuncOp | tn.While | tn.Case)
+        ):
+            b = Builder.before(op.next_op)
+            for value in op.results:
+                uses = list(value.uses)
+                barrier = b.create(tn.Scan, [value], [value.type], combiner="max", axis=0).results[0]
+                for use in uses:
+                    use.operation.operands[use.index] = barrier
+    return module
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_fusion_is_never_estimated_to_lose(seed):
+    rng, registry = random.Random(seed), default_registry()
+    machine = planned(PRESETS[rng.choice(["avx512", "avx2", "neon"])])
+    module = on(machine, random_program(rng, (1, 3, 8, 37, 64, 200), 300_000), "canonicalize,cse,split-reductions")
+    apart = unfused(module)
+    run_pipeline(registry.context(), apart, build_pipeline(registry, "fuse,schedule"), verify_each=False)
+    assert cycles(lower(module, "fuse,schedule"), machine) <= cycles(apart, machine)
 
 
 @pytest.mark.parametrize("target", ["cpu=avx512", "cpu=neon", "device=gpu"])

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Switches off each pass and each rewrite rule in turn, and lists those whose absence no FileCheck test notices.
+"""Switches off each pass, rewrite rule and decision in turn, and lists those whose absence no FileCheck test notices.
 
     python tools/switch_off.py [NAME...]
 
@@ -33,6 +33,39 @@ SUITE = Path(__file__).resolve().parent.parent / "tests/filecheck"
 Function = Callable[..., Any]
 Switch = Callable[[Callable[[Function], Function]], AbstractContextManager[Any]]
 """Puts something made from a pass's `apply`, or from a rule, in its place."""
+
+FUSE, SCHEDULE = "irkit.lowering.fuse", "irkit.passes.schedule"
+DECISIONS: dict[str, Any] = {
+    f"{FUSE}.stages.STORE_COST": 1000,
+    f"{FUSE}.stages.MOST_READS": 0,
+    f"{FUSE}.stages.LARGEST_INDEX": 1 << 20,
+    f"{FUSE}.stages.Work.finishes": False,
+    f"{FUSE}.stages._is_operand": lambda read: False,
+    f"{FUSE}.emit._reads_zero_outside": lambda pad: False,
+    f"{FUSE}.members._maps": lambda *stages: False,
+    f"{FUSE}.members.Group.aliases": {},
+    f"{FUSE}.members.joined_for_free": lambda outline: outline,
+    f"{FUSE}.members.Group.with_dear_joins": lambda group, *_: group.outline,
+    f"{FUSE}.groups.LARGE_BYTES": 1 << 60,
+    f"{FUSE}.partition.why_apart": lambda *groups, machine: None,
+    f"{FUSE}.partition.SUSPECT": float("inf"),
+    f"{SCHEDULE}.registers.read_once": lambda *_: (),
+    f"{SCHEDULE}.registers.Chooser._is_copy": lambda *_: False,
+    f"{SCHEDULE}.blocks._turned": lambda *_: {},
+    f"{SCHEDULE}.blocks._short_loops": lambda *_: (),
+    f"{SCHEDULE}.cpu.with_slabs": lambda *_: None,
+    f"{SCHEDULE}.tiles.Tiling.reordered": lambda *_: (),
+    f"{SCHEDULE}.tiles.Tiling.resized": lambda *_: (),
+    f"{SCHEDULE}.tiles.Tiling.with_other_tasks": lambda *_: (),
+    f"{SCHEDULE}.drafts._site_cycles": lambda *_: 0,
+    f"{SCHEDULE}.drafts._panel": lambda *_: 0,
+    f"{SCHEDULE}.drafts._needs_no_mask": lambda *_: False,
+    f"{SCHEDULE}.drafts.registers_per_vector": lambda *_: 1,
+    f"{SCHEDULE}.drafts.blocked": lambda stage, loops: loops,
+    f"{SCHEDULE}.gpu._should_cooperate": lambda *_: False,
+    f"{SCHEDULE}.gpu._staged": lambda draft, *_: draft,
+}
+"""What fusion and the schedulers decide is no rewrite rule. Each decision is here with what switches it off."""
 
 
 class Test(NamedTuple):
@@ -101,6 +134,13 @@ def switches() -> Iterator[tuple[str, Switch]]:
                         yield f"{module}.{name}", partial(_switch_rule, rules, name)
 
 
+def _forget_estimates() -> None:
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith((FUSE, SCHEDULE)) else ():
+            if hasattr(value, "cache_clear"):
+                value.cache_clear()
+
+
 def unnoticed(names: list[str] | None = None) -> list[str]:
     chosen = {name: switch for name, switch in switches() if not names or {name, name.split(".")[-1]} & {*names}}
     users: dict[str, dict[Test, None]] = {name: {} for name in chosen}
@@ -125,6 +165,13 @@ def unnoticed(names: list[str] | None = None) -> list[str]:
         with switch(lambda _: lambda *_: None):
             if all(user.passes() for user in users[name]):
                 found.append(name)
+    deciding = [test for test in tests() if test.file.stem in ("fuse", "schedule")]
+    for name, off in DECISIONS.items():
+        if not names or name.split(".")[-1] in names:
+            with patch(name, off):
+                _forget_estimates()
+                if all(test.passes() for test in deciding):
+                    found.append(name)
     return found
 
 

@@ -31,14 +31,14 @@ from xdsl.passes import ModulePass
 
 from irkit.analysis.levels import require_done
 from irkit.core.builder import Builder, erase
+from irkit.core.diagnostics import explain
 from irkit.core.machine import PRESETS, Machine
 from irkit.core.rewrite import apply_rules, is_dead
 from irkit.dialects import kern, tn
 from irkit.dialects.irkit import machine_in
 from irkit.lowering.fuse import prepare
 from irkit.lowering.fuse.assembly import assemble, kernel_name
-from irkit.lowering.fuse.groups import Grouping
-from irkit.lowering.fuse.stages import Staging
+from irkit.lowering.fuse.partition import partition
 from irkit.lowering.kernels import KernelTable
 from irkit.passes.set_target import target_of
 
@@ -48,10 +48,12 @@ def _fuse_block(block: Block, table: KernelTable, machine: Machine) -> None:
         if isinstance(op, tn.While | tn.Case):
             for region in op.regions:
                 _fuse_block(region.block, table, machine)
-    grouping = Grouping(Staging(block), machine)
+    grouping, outlines, _ = partition(block, machine)
+    for op, reason in grouping.reasons.items():
+        explain(op, f"a kernel ends at this '{op.name}', since {reason}")
     computed: dict[SSAValue, SSAValue] = {}
-    """The calls' results, for the values of the ops and of their stages."""
-    for group, outline in [(group, group.with_dear_joins(machine)) for group in reversed(grouping.groups.values())]:
+    """The calls' results, for the values of the stages."""
+    for group, outline in reversed(outlines.items()):
         body, arguments = assemble(group, outline)
         anchor, values = group.returned[0].origin, [x for member in group.returned for x in member.origin.results]
         symbol = table.add(kern.Kernel, kernel_name(body), body, anchor.location)
@@ -60,8 +62,7 @@ def _fuse_block(block: Block, table: KernelTable, machine: Machine) -> None:
         computed.update(zip((x for member in group.returned for x in member.op.results), call.results))
         for value, result in zip(values, call.results):
             value.replace_all_uses_with(result)
-    for member in grouping.members:
-        member.op.drop_all_references()
+    grouping.discard()
     for op in list(reversed(block.ops)):
         if is_dead(op):
             erase(op)

@@ -15,7 +15,7 @@ from irkit.dialects import kern
 from irkit.dialects.scalar import SCALAR_OPS
 from irkit.dialects.types import Shape, dtype_of, tensor
 from irkit.lowering.fuse.emit import read_in_place
-from irkit.lowering.fuse.groups import Group
+from irkit.lowering.fuse.members import Group
 
 
 def _labels(stems: Sequence[str]) -> Iterator[str]:

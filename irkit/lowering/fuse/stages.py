@@ -92,8 +92,9 @@ def _costs_no_kernel(op: Operation) -> bool:
 class Staging:
     """Visits a block's ops from last to first, so that all the readers of a value are known when its turn comes."""
 
-    def __init__(self, block: Block) -> None:
-        self.ops = list(block.ops)
+    def __init__(self, block: Block, *, inlines: bool = True) -> None:
+        """Unless it `inlines` arithmetic, each op that has any becomes a stage."""
+        self.ops, self.inlines = list(block.ops), inlines
         self.work = _work_on_the_spot(self.ops)
         self.pending: dict[SSAValue, list[Read]] = {}
         self.needed_at: dict[SSAValue, int] = {}
@@ -113,7 +114,8 @@ class Staging:
         needed = any(value in self.needed_at for value in op.results)
         if not needed and not reads:
             return True
-        if not needed and not isinstance(op, REDUCTIONS) and _is_cheap(op, self.work[op.results[0]], reads):
+        may_inline = not isinstance(op, REDUCTIONS) if self.inlines else isinstance(op, tn.Movement | tn.Constant)
+        if may_inline and not needed and _is_cheap(op, self.work[op.results[0]] if self.inlines else Work(), reads):
             self.inline(op)
         elif needed and _costs_no_kernel(op):
             return False

@@ -5,14 +5,16 @@ Scheduling both ways takes milliseconds. So bounds come first, and often settle 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 
 from irkit.analysis.cost.levels import level_of
 from irkit.analysis.outline import Outline, Stage
 from irkit.core.machine import Machine
 from irkit.dialects.schedule import Loop
+from irkit.lowering.fuse.members import Group
 from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
+from irkit.passes.schedule.cpu import PLANNING_SLACK
 
 WORTH_A_SEARCH = 0.05
 """The share of their time that two kernels must stand to gain."""
@@ -50,34 +52,35 @@ def _goes_along(kernel: Outline, stage: Stage, axes: Sequence[str], machine: Mac
     return fits and times >= 2 * PLANNED_THREADS * lanes and times * tile <= stage.size
 
 
-def why_apart(
-    together: Outline, count: int, parts: Callable[[], tuple[Outline, Outline]], machine: Machine
-) -> str | None:
-    """The last `count` stages are the new ones. `parts` gives the kernel without them, and their own."""
-    if not machine.is_gpu:
-        old, new = together.stages[:-count], together.stages[-count:]
-        before, added = _bare_cycles(old, machine), _bare_cycles(new, machine)
-        axes = _shared_axes(together, [stage for stage in old[1:] if not _is_operand(together, stage)])
-        if before + added <= 2 * machine.fork_cycles or all(_goes_along(together, x, axes, machine) for x in new):
-            return None
-        read = {x.source for stage in old for x in stage.reads}
-        sizes = {x.source: prod(x.shape) * x.dtype.bytes for stage in new for x in stage.reads if x.source in read}
-        moved = sum(
-            size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate)
-            for size in (*sizes.values(), *[new[0].size * new[0].element_bytes] * 2)
-        )
-        most_gain = moved + PLANNED_THREADS * (machine.launch_cycles + machine.fork_cycles)
-        if most_gain < WORTH_A_SEARCH * min(before, added):
-            return "storing it takes next to no time beside the arithmetic"
-        if not set(axes) & set(_shared_axes(together, new[:1])) and min(before, added) > most_gain:
-            return "every task of its reader's kernel would need all of it"
-    host, alone = parts()
-    fused, rest = planned_estimate(together, machine), planned_estimate(host, machine)
+def why_slower(together: Group, host: Group, alone: Group, machine: Machine, slack: float) -> str | None:
+    """By scheduling them both ways."""
+    fused, rest = (planned_estimate(group.outline, machine, slack) for group in (together, host))
     if fused.scratch_bytes > max(machine.local_bytes if machine.is_gpu else machine.l2, rest.scratch_bytes):
         return "the part of it that one tile of its reader needs does not fit in cache"
     if fused.cycles <= rest.cycles + machine.launch_cycles:
         return None
-    apart = rest.cycles + planned_estimate(alone, machine).cycles
+    apart = rest.cycles + planned_estimate(alone.outline, machine, slack).cycles
     if fused.cycles > apart:
         return f"it and its reader's kernel take about {apart:,.0f} cycles apart and {fused.cycles:,.0f} together"
     return None
+
+
+def why_apart(together: Group, host: Group, alone: Group, machine: Machine) -> str | None:
+    """By bounds if they will do, and otherwise by a quick search."""
+    if not machine.is_gpu:
+        kernel, count = together.outline, sum(member in alone.members for member in together.kept)
+        old, new = kernel.stages[:-count], kernel.stages[-count:]
+        before, added = _bare_cycles(old, machine), _bare_cycles(new, machine)
+        axes = _shared_axes(kernel, [stage for stage in old[1:] if not _is_operand(kernel, stage)])
+        if before + added <= 2 * machine.fork_cycles or all(_goes_along(kernel, x, axes, machine) for x in new):
+            return None
+        read = {x.source for stage in old for x in stage.reads}
+        shared = {x.source: prod(x.shape) * x.dtype.bytes for stage in new for x in stage.reads if x.source in read}
+        sizes = [*shared.values(), *[new[0].size * new[0].element_bytes] * 2]
+        moved = sum(size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate) for size in sizes)
+        most_gain = moved + PLANNED_THREADS * (machine.launch_cycles + machine.fork_cycles)
+        if most_gain < WORTH_A_SEARCH * min(before, added):
+            return "storing it takes next to no time beside the arithmetic"
+        if not set(axes) & set(_shared_axes(kernel, new[:1])) and min(before, added) > most_gain:
+            return "every task of its reader's kernel would need all of it"
+    return why_slower(together, host, alone, machine, PLANNING_SLACK)

@@ -47,9 +47,9 @@ def _search(kernel: Outline, machine: Machine, slack: float) -> Estimate:
     return gpu.cheapest(kernel, machine) if machine.is_gpu else cpu.cheapest(kernel, machine, planned(machine), slack)
 
 
-def planned_estimate(kernel: Outline, machine: Machine) -> Estimate:
-    """From a quick search, whatever the number of threads. Its stages have other names."""
-    return _search(kernel.renamed(kernel.canonical_names()), planned(machine), cpu.PLANNING_SLACK)
+def planned_estimate(kernel: Outline, machine: Machine, slack: float) -> Estimate:
+    """Whatever the number of threads. Its stages have other names."""
+    return _search(kernel.renamed(kernel.canonical_names()), planned(machine), slack)
 
 
 def default_schedule(kernel: Outline, machine: Machine) -> tuple[Plan, ...]:
