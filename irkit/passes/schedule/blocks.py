@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import product
-from math import gcd, prod
+from math import gcd, inf, prod
 
 from irkit.analysis.cost.arithmetic import (
     LONGEST_SHUFFLED_STRIDE,
@@ -25,6 +25,8 @@ from irkit.core.machine import Machine
 Lanes = tuple[tuple[str, int], ...]
 """One spatial variable, or a reduced one for each outermost reduction, with the width of its vectors."""
 
+NEAR_PEAK = 1.2
+"""A nest at its best takes about this many times its bare arithmetic. What cannot beat that is not tried."""
 MOST_OPS = 200
 """In the unrolled body of a loop, for the sake of compile time. A map gains less by unrolling, so it gets an eighth."""
 CODE_SHARE, CODE_CYCLES = 0.0004, 2
@@ -158,10 +160,8 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
     if longest >= MOST_CHAINS and names.keys() & nest.stage.spatial.keys():  # vectors are chains enough
         axes = [axis for axis in axes if axis in turned]
     live = sum(len(term.stage.results) for term in hottest.lineage)
-    room, ops = (
-        machine.registers - min(hottest.ops, 8) + 2 - len(hottest.lineage),
-        sum(max(1, term.ops) for term in nest.terms),
-    )
+    room = machine.registers - min(hottest.ops, 8) + 2 - len(hottest.lineage)
+    ops = sum(max(1, term.ops) for term in nest.terms)
 
     def row_choices(vectors: int) -> Iterator[dict[str, int]]:
         held = vectors * live + 1 - machine.broadcasts
@@ -175,11 +175,12 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
             if rows > POINTERS:
                 yield {axis: evenly(nest.extents[axis], POINTERS)}
             yield {axis: rows if sharing or rows == nest.extents[axis] else 1 << limit.bit_length() - 1}
-            rows = evenly(nest.extents[axis], min(limit, 4)) if streams else rows
-            for other in sharing if most >= 2 * rows + streams * rows else ():
-                if other != axis and (vectors == 1 or not streams):
-                    spare = most - rows if streams else min(most, MOST_ROWS)
-                    yield {axis: rows, other: evenly(nest.extents[other], min(spare // rows, MOST_STREAMS))}
+            if streams:  # each row takes a register for its vector too, so a square has the fewest loads
+                rows = evenly(nest.extents[axis], min(limit, 4))
+            columns = min((most - rows if streams else min(most, MOST_ROWS)) // rows, MOST_STREAMS)
+            for other in sharing if columns > 1 and (vectors == 1 or not streams) else ():
+                if other != axis:
+                    yield {axis: rows, other: evenly(nest.extents[other], columns)}
 
     for vectors in dict.fromkeys(min(longest, n) for n in ((4, 3, 2, 1, 5, 6) if sharing else (4, 2, 1, 8, 16))):
         for rows in row_choices(vectors):
@@ -194,32 +195,29 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
             yield block
 
 
-@lru_cache(1 << 11)
-def ranked_blocks(
-    nest: Nest, lanes: Lanes, settled: frozenset[tuple[str, int]], machine: Machine
-) -> list[tuple[float, Block]]:
-    """With their cycles, for these layouts. The best comes first."""
-    layouts = dict(settled)
+def _price(nest: Nest, time: float, block: Block, layouts: Layouts, machine: Machine) -> float:
+    """A block's cycles, and what it costs outside its own loops: code, uneven tasks, and rows that crowd the cache."""
+    peeled = [x for x, cut in block.items() if cut.peel and cut.step < nest.extents[x] and nest.extents[x] % cut.step]
+    code, hottest = _code(nest, block, layouts, machine) * 2 ** len(peeled), nest.hottest
+    if not hottest.stage.contracts and any(block.get(name, Cut()).width > 1 for name in hottest.own):
+        rows = prod(block.get(axis, Cut()).step for axis in nest.stage.spatial)
+        time *= 1 + min(0.5, rows * prod(hottest.own.values()) * nest.bits / 8 / machine.l1)
+    return time * (1 + RAGGED * len(peeled)) + (time * CODE_SHARE + CODE_CYCLES) * code
 
-    def price(option: tuple[float, Block]) -> float:
-        time, block = option
-        ragged = sum(
-            cut.peel and cut.step < nest.extents[x] and nest.extents[x] % cut.step > 0 for x, cut in block.items()
-        )
-        if not nest.hottest.stage.contracts and nest.hottest.own.keys() & dict(lanes).keys():
-            rows = prod(block[axis].step for axis in nest.stage.spatial if axis in block)
-            time *= 1 + min(
-                0.5, rows * prod(nest.hottest.own.values()) * nest.bits / 8 / machine.l1
-            )  # they crowd the cache
-        return (
-            time * (1 + RAGGED * ragged)
-            + (time * CODE_SHARE + CODE_CYCLES) * _code(nest, block, layouts, machine) * 2**ragged
-        )
 
+def timed_blocks(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine) -> Iterator[tuple[float, Block]]:
+    """The likeliest first."""
     blocks = (_for_reductions if nest.reductions else _for_map)(nest, lanes, layouts, machine)
-    options = sorted(((cycles(nest, {}, block, layouts, machine), block) for block in blocks), key=lambda x: x[0])
-    if len(options) == 1:
-        return options
-    highest = price(options[0])
-    close = sum(time < highest for time, _ in options)
-    return sorted(options[:close], key=price) + options[close:]
+    return ((cycles(nest, {}, block, layouts, machine), block) for block in blocks)
+
+
+@lru_cache(1 << 11)
+def best_block(nest: Nest, lanes: Lanes, settled: frozenset[tuple[str, int]], machine: Machine) -> tuple[float, Block]:
+    """With its cycles, for these layouts."""
+    layouts, lowest, enough = dict(settled), inf, NEAR_PEAK * least_cycles(nest, dict(lanes), machine)
+    for time, block in timed_blocks(nest, lanes, layouts, machine):
+        if time < lowest and (price := _price(nest, time, block, layouts, machine)) < lowest:
+            lowest, best = price, (time, block)
+        if lowest <= enough:
+            break
+    return best

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from irkit.analysis.cost.arithmetic import Block, Cut, cover
 from irkit.analysis.cost.levels import Level, Sizes, level_of, only
-from irkit.analysis.cost.nests import variable
+from irkit.analysis.cost.nests import Nest, variable
 from irkit.analysis.outline import Outline, Stage
 from irkit.core.index import ceil_div
 from irkit.core.machine import Machine
@@ -16,6 +16,9 @@ from irkit.dialects.schedule import Loop, Plan, Site, in_nesting_order
 from irkit.passes.schedule.blocks import evenly, registers_per_vector, width_for
 from irkit.passes.schedule.loops import blocked, contiguous_along, inner_loops
 from irkit.passes.schedule.registers import Choice
+
+OVERRUN = 0.05
+"""The share of its work that a block may waste past the end of an axis, to save the code of a peeled step."""
 
 
 class Draft(NamedTuple):
@@ -74,15 +77,11 @@ def _fitted(choice: Choice, sizes: Mapping[str, Sizes], within: Mapping[str, int
 
 def _needs_no_mask(choice: Choice, name: str, sizes: Sizes, step: int) -> bool:
     """A contraction that reads its vectors from scratch memory may run past their end, if that wastes little."""
-    reads = [x for term in choice.nest.reductions for x in term.accesses if name in x.variables]
-    if (
-        not choice.nest.hottest.stage.contracts
-        or name not in choice.nest.stage.spatial
-        or any(x.is_argument for x in reads)
-    ):
+    nest, width = choice.nest, choice.block[name].width
+    if not (nest.hottest.stage.contracts and name in nest.stage.spatial and width > 1):
         return False
-    width = choice.block[name].width
-    return width > 1 and cover(sizes, step, width, False)[1] <= 1.05 * cover(sizes, step, width, True)[1]
+    packed = not any(x.is_argument for term in nest.reductions for x in term.accesses if name in x.variables)
+    return packed and cover(sizes, step, width, False)[1] <= (1 + OVERRUN) * cover(sizes, step, width, True)[1]
 
 
 def _reduction_loops(stage: Stage, block: Block, slabs: Sequence[Loop] = ()) -> list[Loop]:
@@ -95,28 +94,17 @@ def _reduction_loops(stage: Stage, block: Block, slabs: Sequence[Loop] = ()) -> 
     return loops if slabs else blocked(stage, loops)
 
 
-def _loops(
-    stage: Stage, block: Block, outer: Sequence[Loop], slabs: Sequence[Loop], contracts: bool
-) -> tuple[Loop, ...]:
+def _loops(nest: Nest, block: Block, outer: Sequence[Loop], slabs: Sequence[Loop]) -> tuple[Loop, ...]:
     """All the loops of a nest's own stage. That of the lanes comes last, unless a contraction's rows share them."""
-    cuts = {
-        axis: block.get(axis, Cut()) for axis in sorted(stage.spatial, key=lambda x: x in block and block[x].width > 1)
-    }
-    loops = [*outer, *slabs]
-    for axis, cut in sorted(cuts.items(), key=lambda item: contracts and item[1].step > item[1].width == 1):
-        loop = Loop(axis, cut.step, peel=cut.peel)
-        same = [n for n, other in enumerate(loops) if other[:2] == loop[:2]]
-        if same:
-            loops[same[0]] = loops[same[0]]._replace(peel=cut.peel)
-        else:
-            loops.append(loop)
-    return in_nesting_order(
-        [
-            *loops,
-            *_reduction_loops(stage, block, slabs),
-            *(x for axis, cut in cuts.items() for x in inner_loops(axis, cut)),
-        ]
-    )
+    cuts = {axis: block.get(axis, Cut()) for axis in nest.stage.spatial}
+    axes = sorted(cuts, key=lambda axis: cuts[axis].width > 1)
+    rows = [axis for axis in axes if nest.hottest.stage.contracts and cuts[axis].step > cuts[axis].width == 1]
+    rolled = {(loop.axis, loop.step): loop for loop in (*outer, *slabs)}
+    for axis in sorted(axes, key=lambda axis: axis in rows):
+        step, _, peel, *_ = cuts[axis]
+        rolled[axis, step] = rolled.get((axis, step), Loop(axis, step))._replace(peel=peel)
+    inner = [loop for axis in axes for loop in inner_loops(axis, cuts[axis])]
+    return in_nesting_order([*rolled.values(), *_reduction_loops(nest.stage, block, slabs), *inner])
 
 
 def _site_cycles(choice: Choice, level: Level, machine: Machine) -> float:
@@ -133,16 +121,12 @@ def _panel(draft: Draft, name: str, blocks: Mapping[str, Block], level: Level) -
     stage, dimension = draft.kernel.by_name[name], draft.nests[name].layouts.get(name)
     if others or not reader.contracts or dimension is None or not stage.axes:
         return 0
-    owner = next(x for x in draft.nests if reader.name in draft.nests[x].nest.stages)
-    access = next(x for x in draft.nests[owner].nest.accesses if x.source == name)
-    cut, (origin, extent) = (
-        blocks[owner].get(str(access.indices[dimension])),
-        level.tiles[name][stage.axes[dimension][0]],
-    )
-    if not cut or cut.width == 1 or str(access.indices[dimension]) not in draft.nests[owner].nest.stage.spatial:
-        return 0
-    own = draft.nests[name].block.get(stage.axes[dimension][0], Cut())
-    return cut.step if cut.step < extent and not (origin % cut.step).hi and cut.step % own.width == 0 else 0
+    owner = next(x.nest for x in draft.nests.values() if reader.name in x.nest.stages)
+    column = str(next(x for x in owner.accesses if x.source == name).indices[dimension])
+    cut, axis = blocks[owner.stage.name].get(column, Cut()), stage.axes[dimension][0]
+    origin, extent = level.tiles[name][axis]
+    is_strip = column in owner.stage.spatial and 1 < cut.width <= cut.step < extent and not (origin % cut.step).hi
+    return cut.step if is_strip and cut.step % draft.nests[name].block.get(axis, Cut()).width == 0 else 0
 
 
 def plans(draft: Draft) -> tuple[Plan, ...]:
@@ -166,7 +150,7 @@ def plans(draft: Draft) -> tuple[Plan, ...]:
             layout, sizes = contiguous_along(stage, dimension, panel), level.visits(name).sizes
             within = {layout[0].axis: panel} if panel else {}
         blocks[name] = block = _fitted(choice, sizes, within, machine)
-        loops = _loops(stage, block, outer, slabs, choice.nest.hottest.stage.contracts)
+        loops = _loops(choice.nest, block, outer, slabs)
         result[name] = plan = Plan(name, loops, site, layout)
         for term in choice.nest.reductions:
             if term.stage.name != name:

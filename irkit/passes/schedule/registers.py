@@ -10,14 +10,12 @@ from irkit.analysis.cost.arithmetic import Block, Layouts, cycles
 from irkit.analysis.cost.nests import Nest, nest_of
 from irkit.analysis.outline import Outline
 from irkit.core.machine import Machine
-from irkit.passes.schedule.blocks import Lanes, lane_choices, ranked_blocks, wanted_layouts
+from irkit.passes.schedule.blocks import NEAR_PEAK, Lanes, best_block, lane_choices, timed_blocks, wanted_layouts
 
 MOST_GROWTH = 64
 """Computing a stage in registers puts its reader's indices into its own. They may grow by this factor in one nest."""
 LIGHT = 4
 """A stage with more ops than this is not worth trying to compute again for each read."""
-NEAR_PEAK = 1.2
-"""A nest at its best takes about this many times its bare arithmetic. A choice that cannot beat that is not tried."""
 DOUBT = 1.04
 """A nest that needs a tile transposed must be this much quicker, which is about how far the model can be trusted."""
 
@@ -120,7 +118,7 @@ class Chooser:
         sources = dict.fromkeys(x.source for x in nest.accesses if not x.is_argument)
         layouts = wanted_layouts(nest, lanes) | {x: settled[x] for x in (nest.stage.name, *sources) if x in settled}
         if block is None:
-            own, block = ranked_blocks(nest, lanes, frozenset(layouts.items()), self.machine)[0]
+            own, block = best_block(nest, lanes, frozenset(layouts.items()), self.machine)
         else:
             own = cycles(nest, {}, block, layouts, self.machine)
         turned = any(n != len(self.kernel.by_name[x].axes) - 1 for x, n in layouts.items())
@@ -141,7 +139,7 @@ def runners_up(chooser: Chooser, name: str, settled: Mapping[str, int]) -> list[
     """Every choice, and the best one with other blocks."""
     best, *others = chooser.choices(name, settled)
     lanes = tuple((variable, cut.width) for variable, cut in best.block.items() if cut.width > 1)
-    blocks = ranked_blocks(best.nest, lanes, frozenset(best.layouts.items()), chooser.machine)
+    blocks = timed_blocks(best.nest, lanes, best.layouts, chooser.machine)
     others += [
         best._replace(total=best.total - best.own + own, own=own, block=block)
         for own, block in blocks

@@ -246,3 +246,18 @@ func.func @main(%0: tensor<200x37xf32>, %1: tensor<8xf32>) -> tensor<198x3x33xf3
   %9 = tn.reduce max %8, axes = [3, 4, 5] : tensor<198x3x33xf32>
   func.return %9 : tensor<198x3x33xf32>
 }
+
+// -----
+
+// Where there is little to gain they stay apart too, though the activation alone could join the second.
+// CHECK-LABEL: builtin.module
+// CHECK: kern.kernel
+// CHECK: uop.tanh
+// CHECK: kern.kernel
+// CHECK-NOT: uop.tanh
+func.func @main(%0: tensor<1024x1024xf32>, %1: tensor<1024x512xf32>, %2: tensor<512x64xf32>) -> tensor<1024x64xf32> {
+  %3 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<1024x512xf32>
+  %4 = tn.tanh %3 : tensor<1024x512xf32>
+  %5 = tn.dot %4, %2, lhs_contract = [1], rhs_contract = [0] : tensor<1024x64xf32>
+  func.return %5 : tensor<1024x64xf32>
+}

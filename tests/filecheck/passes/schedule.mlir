@@ -74,7 +74,7 @@ func.func @main(%0: tensor<600x4096xf32>, %1: tensor<4096x1024xf32>) -> tensor<6
 
 // A block may run past the end of a packed operand, so only the copy is peeled.
 // CHECK-LABEL: } schedule {
-// CHECK-NOT: peel
+// CHECK-NEXT: out: loops [j by 64 thread, i by 258 thread, i by 6, i unroll, j vector]
 // CHECK: tile2: {{.*}} peel
 func.func @main(%0: tensor<512x512xf32>, %1: tensor<512x250xf32>) -> tensor<512x250xf32> {
   %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<512x250xf32>
