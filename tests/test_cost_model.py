@@ -147,4 +147,4 @@ def test_indices_and_stages_grow_no_faster_than_the_program():
 
         return sum(1 for _ in lower(build(body, (52,)), "set-target{cpu=avx512},lower-to-uop").walk())
 
-    assert shuffles(60) < 4 * shuffles(20)
+    assert all(shuffles(steps) < 40 * steps for steps in (20, 40, 80))

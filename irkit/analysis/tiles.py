@@ -8,6 +8,9 @@ from typing import NamedTuple
 from irkit.analysis.outline import Outline
 from irkit.core.index import ZERO, Atom, Index, constant, var, weighted_sum
 
+LARGEST_ORIGIN = 12
+"""In atoms. One that is larger is not divided again, so origins do not grow along a chain of stages."""
+
 
 class Range(NamedTuple):
     origin: Index
@@ -45,6 +48,8 @@ def _image_of_atom(atom: Atom, tile: Tile) -> Range:
         return tile[atom.text]
     if atom.kind in ("floordiv", "mod"):
         (origin, extent), divisor = _image(atom.args[0], tile), atom.args[1].const
+        if origin.size > LARGEST_ORIGIN:
+            return Range(constant(atom.lo), atom.hi - atom.lo + 1)
         reach = (origin % divisor).hi + extent
         if atom.kind == "floordiv":
             return Range(origin // divisor, (reach - 1) // divisor + 1)
