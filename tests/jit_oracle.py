@@ -7,6 +7,7 @@ from dataclasses import is_dataclass
 import numpy as np
 
 import irkit
+from irkit.frontend.tracing.trees import flatten
 
 TARGETS = ["interp", "llvm"]
 TOLERANCE = {2: 4e-3, 4: 2e-5, 8: 1e-12}
@@ -51,7 +52,10 @@ def assert_same(got, want, *, exact=False, signs=None):
 
 def check(function, *args, target="interp", **how):
     before = copy.deepcopy(args)
-    assert_same(irkit.jit(function, target=target)(*args), by_numpy(function, *args), **how)
+    got, want = irkit.jit(function, target=target)(*args), by_numpy(function, *args)
+    assert_same(got, want, **how)
+    if any(isinstance(x, np.ndarray) and x.base is not None for x in flatten(got)[1]):  # NumPy makes returned views
+        assert_same(irkit.jit(lambda *args: copy.deepcopy(function(*args)), target=target)(*args), want, **how)
     assert_same(args, before, exact=True)
 
 

@@ -95,8 +95,8 @@ def test_a_donated_array_ends_up_as_numpy_would_leave_it(target):
         assert got[1] is cache
 
 
-def test_results_share_no_memory_with_arguments():
-    assert not any(np.shares_memory(y, X) for y in irkit.jit(lambda x: (x, x.T, x[1]))(X))
+def test_a_view_of_a_donated_argument_is_not_overwritten():
+    assert_same(irkit.jit(lambda x: (x + 1, x, x.T), donate=[0])(X.copy()), (X + 1, X, X.T))
 
 
 CONTROL = [
@@ -131,7 +131,7 @@ def test_control_flow_without_tracing_is_plain_python():
         ("np.linalg.svd(x)", "call it outside irkit.jit"),
         ("float(x.sum())", "cannot become a Python number"),
         ("x[: x.argmax()]", "irkit.dynamic_slice"),
-        ("np.asarray(x)", "like=x"),
+        ("np.zeros(5)[x.argmax(1)]", "like=x"),
         ("x * 1j", "complex"),
         ("f'{x.sum():.2f}'", "cannot become text"),
         ("irkit.fori_loop(0, 3, lambda i, s: s[1:], x)", "must give float32[5, 7], not float32[4, 7]"),

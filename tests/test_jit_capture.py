@@ -86,6 +86,10 @@ REFUSED = [
     ("masked = np.ma.masked_less(X, 2)", "np.stack([x, masked])", "own arithmetic"),
     ("masked = np.ma.masked_less(X, 2)", "x + [masked]", "own arithmetic"),
     ("", "x.astype('>i4').view('u4')", "byte order"),
+    ("", "x + np.datetime64('now').astype(int)", "the date"),
+    ("import pathlib; file = pathlib.Path('rate')", "x + float(file.read_text())", "cannot follow read_text"),
+    ("", "np.errstate(divide='raise')", "floating-point"),
+    ("", "x * {1: 2}[x.argmax()]", "Python number"),
     ("view = X[1:]", "np.add(view, 1, out=x[1:])", "shares memory"),
 ]
 
@@ -104,6 +108,25 @@ def test_what_a_method_with_no_source_changes_is_refused(statement):
     text = f"K, LOG = 0, []\nclass A:\n def run(self, x):\n  {statement}\n  return x\njit(lambda x: A().run(x))(X)"
     with pytest.raises(irkit.IrkitError, match="define it in a file"):
         run(text, irkit.jit)
+
+
+@pytest.mark.parametrize("has_source", [True, False])
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("try:", "except IndexError: return x"),
+        ("try:", "except LookupError as error: raise KeyError from error"),
+        ("try:", "finally: x[0] += 1"),
+        ("with contextlib.suppress(IndexError):", ""),
+    ],
+)
+def test_an_error_on_values_that_the_function_handles_is_refused(opening, closing, has_source, tmp_path):
+    text = f"def f(x, i):\n {opening}\n  return x[i]\n {closing}\nf = jit(f)\nsee(f(X, I))\n"
+    file = tmp_path / "story.py" if has_source else None
+    assert_alike(run(text, irkit.jit, file), run(text, lambda function: function))
+    with pytest.raises(irkit.IrkitError, match="handles this IndexError") as caught:
+        run(f"{text}f(X, I + 1)", irkit.jit, file)
+    assert caught.value.place.line == 3 and not isinstance(caught.value, IndexError)
 
 
 def test_a_file_that_was_edited_is_not_believed(tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from functools import cached_property
+from functools import cached_property, partialmethod, singledispatchmethod
 from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from irkit.frontend.capture.libraries import is_jitted, is_users_class, is_users_function
 from irkit.frontend.capture.outside import Known, Outside
+from irkit.frontend.capture.paths import Path
 from irkit.frontend.capture.values import ABSENT, dict_of, is_container, is_plain
 from irkit.frontend.tracing.array import array, holds_traced
 from irkit.frontend.tracing.trace import refusal
@@ -43,7 +44,7 @@ class Access:
             known = outside.class_of(cls)
             if name in known.attributes:
                 return known.attributes[name]
-            variables = known.path.root(known.path.script, vars(cls))._replace(key=id(cls))
+            variables = Path.root(known.path.script, vars(cls))._replace(key=id(cls))
             if name in vars(cls):
                 member, path = vars(cls)[name], variables.item(name)
                 if hasattr(type(member), "__get__") and not is_users_function(member):
@@ -66,10 +67,8 @@ class Access:
         if not hasattr(kind, "__get__") or kind is MethodType:
             return member
         if kind is not FunctionType or not is_users_function(member):
-            if is_users_class(kind):
-                self.outside.unseen.expose(
-                    member, self.outside.class_of(kind).path.root(self.outside.trace.script, member)
-                )
+            if is_users_class(kind) or kind in (partialmethod, singledispatchmethod):
+                self.outside.unseen.expose(member, Path.root(self.outside.trace.script, member))
             if not is_jitted(member):
                 instance = self.outside.opened(instance, always=True)
         return member.__get__(None if instance is ABSENT else instance, cls)
@@ -85,7 +84,10 @@ class Access:
                 return getattr(value, name)
             return self._bound(member, ABSENT if instance is classes[0] else instance, classes[0], name)
         if issubclass(cls, type):
-            member = ABSENT if name == "__dict__" else self.of_class(value.__mro__, name)
+            if name == "__dict__":
+                outside.unseen.watch(value, inspected=True)
+                return vars(value)
+            member = self.of_class(value.__mro__, name)
             return getattr(value, name) if member is ABSENT else self._bound(member, ABSENT, value, name)
         if (known := outside.closed(value)) and (cls, name) in ((list, "append"), (dict, "get")):
             return MethodType(self._append if cls is list else self._get, value)

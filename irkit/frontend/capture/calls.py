@@ -8,7 +8,9 @@ import inspect
 import operator
 import os
 import pickle
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -31,7 +33,7 @@ from irkit.frontend.capture.libraries import (
 from irkit.frontend.capture.outside import Globals, Outside
 from irkit.frontend.capture.paths import Path
 from irkit.frontend.capture.rewrite import HOOKS
-from irkit.frontend.tracing.array import IMPLEMENTATIONS, Traced, holds_stand_in
+from irkit.frontend.tracing.array import Traced, holds_stand_in
 from irkit.frontend.tracing.numbers import Number, computed, is_scalar
 from irkit.frontend.tracing.trace import refusal, user_place
 
@@ -40,6 +42,9 @@ _INCURIOUS = (isinstance, len, zip, enumerate, reversed, list, tuple, dict, id, 
 """These never look into the objects that they are given, except through operators."""
 _CURIOUS = (operator.attrgetter, operator.methodcaller)
 _CONVERSIONS = (np.asarray, np.asanyarray, np.ascontiguousarray, np.array)
+_WATCHED = ("errstate", "datetime64", "Timestamp", "to_datetime", *(each.__name__ for each in _CONVERSIONS))
+"""Pure for most arguments, so their calls must be seen."""
+_WARNING_FILTERS = (warnings.simplefilter, warnings.filterwarnings)
 _LIBRARY_FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, np.vectorize, type(np.sum))
 
 
@@ -76,19 +81,13 @@ class Hooks:
         """Of libraries' objects, each with its state and where it was first read."""
         self.unknown_calls: list[Place] = []
         """Those that might draw from a global generator by themselves."""
-        self._has_read_clock = False
+        self._has_read_clock = self._catches_warnings = False
         replaced = {name: self._guarded(getattr(builtins, name)) for name in _IMPURE_BUILTINS}
         provided = vars(builtins) | replaced | {"type": _TYPE, "__import__": self._import}
         outside.provided, outside.stand_in = {HOOKS: self, "__builtins__": provided}, self._stand_in
 
     def _import(self, *args: Any) -> Any:
         return self.outside.admit_constant(__import__(*args))
-
-    def identical(self, one: Any, other: Any) -> bool:
-        """Other objects have one stand-in each."""
-        if Number in (type(one), type(other)) and one is not other and one.__class__ is other.__class__:
-            return bool(computed(operator.is_, one, other)) if is_scalar(one) and is_scalar(other) else False
-        return one is other
 
     def matched(self, subject: Any) -> Any:
         self.outside.become_eager()
@@ -147,9 +146,11 @@ class Hooks:
             if is_cast or module == "math" or _among(function, (min, max, pow)):
                 return computed(function, *args)
         if _among(function, _CONVERSIONS) and args and holds_stand_in(args[0]) and "like" not in kwargs:
-            return self.outside.trace.call(function.__name__, IMPLEMENTATIONS[function], *args, **kwargs)
+            return Traced.__array_function__(args[0], function, (), args, kwargs)
         if function is np.errstate and {"raise", "call"} & {*kwargs.values()}:
             raise refusal("a program raises no floating-point errors: test its results with np.isfinite")
+        if module.startswith(("numpy", "pandas")) and args and type(args[0]) is str and args[0] in ("now", "today"):
+            raise refusal("irkit.jit cannot follow the date, which differs on each call: use time.time()")
         if not _among(function, _INCURIOUS) and type(owner_of(function)) not in (list, dict, set):
             self._hand_over(function, (args, kwargs, owner_of(function)))
         if module.partition(".")[0] in ("scipy", "pandas"):
@@ -163,15 +164,20 @@ class Hooks:
             outside.become_eager()
         for value in _within(given, set()):
             if issubclass(type(value), type) and is_users_class(value):
-                outside.unseen.watch(value, constructed=True)
+                outside.unseen.watch(value, constructed=True, inspected=True)
             elif is_users_class(type(value)):
                 if outside.closed(value):
                     outside.become_eager()
-                outside.unseen.watch(type(value), called=True, constructed=True)
+                outside.unseen.watch(type(value), called=True, constructed=True, inspected=True)
 
     def _impure_call(self, function: Any, nature: Nature, args: Any, kwargs: dict[str, Any]) -> Any:
         outside, script, name = self.outside, self.outside.trace.script, getattr(function, "__name__", "this call")
-        if nature is Nature.EFFECT:
+        if function is warnings.catch_warnings and not args and kwargs in ({}, {"action": "ignore"}):
+            return self._catching_warnings(**kwargs)
+        if self._catches_warnings and module_of(function).lstrip("_") == "warnings":
+            if _among(function, _WARNING_FILTERS) and [*args, kwargs.get("action")][0] == "ignore":
+                return function(*args, **kwargs)
+        elif nature is Nature.EFFECT or _among(function, _WARNING_FILTERS):
             return standins.later(outside, function, *args, **kwargs)
         if nature is Nature.QUERY:
             return standins.query(outside, function, *args, **kwargs)
@@ -194,9 +200,22 @@ class Hooks:
                 return standins.Generator(outside, sample, script.step(script.applied(function, *seeds)))
         raise refusal(f"irkit.jit cannot follow {name}, which may do something else on each call: call it outside")
 
+    @contextmanager
+    def _catching_warnings(self, **options: Any) -> Iterator[None]:
+        """A program gives no warnings, so there are none to ignore but those of the trace."""
+        caught_before, self._catches_warnings = self._catches_warnings, True
+        try:
+            with warnings.catch_warnings(**options):
+                yield
+        finally:
+            self._catches_warnings = caught_before
+
     def _guarded(self, function: Any) -> Any:
         """A library's function or class, made safe to be called from code that has no hooks."""
-        if not callable(function) or (nature_of(function) is Nature.PURE and module_of(function) != "datetime"):
+        if not callable(function):
+            return function
+        is_watched = module_of(function) == "datetime" or getattr(function, "__name__", "") in _WATCHED
+        if nature_of(function) is Nature.PURE and not (is_watched and self.outside.is_eager):
             return function
         call = partial(self._library_call, function)
         if not isinstance(function, type):
@@ -214,12 +233,14 @@ class Hooks:
             path.require_type(value)
             return standins.Generator(outside, value, path.name)
         is_named = hasattr(value, "__qualname__") or cls in _LIBRARY_FUNCTIONS or is_jitted(value)
-        if cls is object or (callable(value) and is_named):
+        is_record = issubclass(cls, tuple) and values.is_plain(tuple(value))  # such as `sys.float_info`
+        if cls is object or is_record or (callable(value) and is_named):
             path.require_same(value)
-            if nature_of(value) is Nature.PURE and not is_jitted(value):
+            if callable(value) and nature_of(value) is Nature.PURE and not is_jitted(value):
                 for name in ("__wrapped__", "pyfunc"):  # a library's wrapper calls the real function
                     if is_users_function(wrapped := getattr(value, name, None)):
                         outside.unseen.expose(wrapped, path.attribute(name))
+                outside.unseen.expose_registry(value, path)
             return self._guarded(value)
         state = None if cls.__module__ == "logging" else values.pickled(value)
         if state is None:
@@ -230,7 +251,7 @@ class Hooks:
                 f"cannot trace an argument of type {cls.__name__}: "
                 "make it an array with np.asarray, or name it in irkit.jit's static="
             )
-        path.require("{1}({0}) == {2}", values.pickled, state)
+        outside.unseen.expose_state(value, state, path)
         copy = pickle.loads(state)
         self.copies.append((copy, values.pickled(copy), user_place()))
         return copy

@@ -13,10 +13,10 @@ _IMMUTABLE_TYPE = 1 << 8
 """CPython's flag on its built-in classes."""
 _PACKAGES = {"irkit", "numpy", "scipy", "pandas", "ml_dtypes"}
 _PURE_MODULES = _PACKAGES | set(
-    """abc array ast base64 binascii bisect builtins calendar cmath collections collections_abc colorsys contextlib copy
-    dataclasses datetime decimal enum fractions functools graphlib hashlib heapq inspect itertools json keyword math
-    numbers operator pprint pydatetime random re reprlib sre statistics string struct textwrap types typing
-    unicodedata weakref zlib""".split()
+    """abc argparse array ast base64 binascii bisect builtins calendar cmath collections collections_abc colorsys
+    configparser contextlib copy dataclasses datetime decimal enum fractions functools graphlib hashlib heapq inspect
+    itertools json keyword math numbers operator pprint pydatetime random re reprlib sre statistics string struct
+    textwrap types typing unicodedata weakref zlib""".split()
 )
 """Whatever else the standard library has is taken to deal with the world."""
 _IMPURE_NAMES = {
@@ -24,6 +24,8 @@ _IMPURE_NAMES = {
     "numpy": "load loadtxt genfromtxt fromfile memmap save savez savez_compressed savetxt tofile seterr",
     "pandas": "read_csv read_table read_parquet read_json read_excel read_pickle to_csv to_parquet now today",
     "datetime": "now utcnow today",
+    "argparse": "parse_args parse_known_args",
+    "configparser": "read read_file write",
     "pprint": "pp pprint",
 }
 CLOCKS = {
@@ -31,6 +33,7 @@ CLOCKS = {
 }
 LOGGING = set("debug info warning error critical log".split())
 _EFFECTS = {"builtins": {"print"}, "warnings": {"warn"}, "logging": LOGGING, "time": {"sleep"}}
+_QUERIES = {"os": {"getenv", "cpu_count"}, "posix": {"cpu_count"}, "logging": {"getLogger"}}
 _GENERATORS = set(
     "default_rng RandomState Random SystemRandom SeedSequence MT19937 PCG64 PCG64DXSM Philox SFC64".split()
 )
@@ -114,6 +117,6 @@ def nature_of(function: Any) -> Nature:
         return Nature.SEEDING
     if module.startswith("numpy.random") and owner_of(function) is None and not isinstance(function, type):
         return Nature.DRAW
-    if hasattr(type(function), "cache_info") or (root, name) in (("os", "getenv"), ("logging", "getLogger")):
+    if hasattr(type(function), "cache_info") or name in _QUERIES.get(root, ()) or root in ("posixpath", "genericpath"):
         return Nature.QUERY
     return Nature.PURE if is_pure(root) and name not in _IMPURE_NAMES.get(root, "").split() else Nature.IMPURE

@@ -36,6 +36,8 @@ from irkit.frontend.tracing.trace import Trace, is_supported, refusal, user_plac
 
 EAGER = "eager"
 """Among the pins: open everything at once, since some code will use it without hooks."""
+IDENTITIES = "identities"
+"""Likewise: some code uses `is` or `id`, so even plain data must have one stand-in for each object."""
 KEEPS_CHANGING = 4
 """How many values a number must have had before a slower program for all of them is better than one for each."""
 
@@ -112,7 +114,9 @@ class Outside:
         self.provided: dict[str, Any] = {}
         """The globals that every followed function has."""
         self.stand_in: Callable[[Any, Path], Any] = lambda value, path: value
-        self.compares_identities = False
+        self.compares_identities = IDENTITIES in pins
+        self.atoms: dict[int, Known] = {}
+        """The plain data, by `id`."""
         self.numbers: set[Hashable] = set()
         """The keys of those that are traced."""
         self.mirrors: list[Known] = []
@@ -122,13 +126,8 @@ class Outside:
     def admit(self, value: Any, path: Path) -> Any:
         """What the function sees of a value."""
         cls = type(value)
-        if path.role.is_argument and issubclass(cls, np.generic):
-            return self._array(value, path)
-        if is_number(value) and (number := self._number(value, path)) is not None:
-            return number
         if is_plain(value) and not (path.role.is_argument and cls is tuple):
-            path.require_same(value)
-            return value
+            return self._atom(value, path)
         if cls in (MethodType, BuiltinMethodType) and owner_of(value) is not None:
             return self._method(value, path)
         if (known := self.known.get(id(value))) and self.trace.stands_alone and isinstance(value, np.ndarray):
@@ -142,6 +141,20 @@ class Outside:
         if known.seen is ABSENT and (self.is_eager or issubclass(cls, tuple | frozenset)):
             self._open(known)
         return value if known.seen is ABSENT else known.seen
+
+    def _atom(self, value: Any, path: Path) -> Any:
+        if self.compares_identities and not self.trace.stands_alone and (known := self.atoms.get(id(value))):
+            path.require(f"{{0}} is {known.path.name}")
+            if path.key in self.pins or path.role is Role.STATIC:
+                return known.seen.need_value() if type(known.seen) is Number else known.seen
+            return known.seen
+        if path.role.is_argument and issubclass(type(value), np.generic):
+            seen = self._array(value, path)
+        elif not is_number(value) or (seen := self._number(value, path)) is None:
+            path.require_same(seen := value)
+        if value is not None and type(value) is not bool:
+            self.atoms[id(value)] = Known(value, path, seen)
+        return seen
 
     def admit_constant(self, value: Any) -> Any:
         return self.admit(value, Path.root(self.trace.script, value, Role.STATIC))
@@ -260,6 +273,10 @@ class Outside:
                 value = trace.input(name, array.dtype, array.shape, frozenset([] if is_argument else [path.key]))
             made = fresh(value, row_major=array.flags.c_contiguous)
         made.is_scalar, made.memory.storage.is_outside = is_scalar, True
+        if not (
+            array.flags.c_contiguous or trace.stands_alone or any(stride % array.itemsize for stride in array.strides)
+        ):
+            made.layout = tuple(stride // array.itemsize for stride in array.strides)
         if not array.flags.writeable and not trace.stands_alone:
             made.memory.storage.read_only = "the destination is read-only"
         return made
@@ -287,7 +304,11 @@ class Outside:
         if code is None:
             self.become_eager()
             self.unseen.read(real.__code__)
-        self.compares_identities |= self.unseen.compares_identities(real.__code__)
+        if not self.compares_identities and self.unseen.compares_identities(real.__code__):
+            if self.atoms:
+                self.trace.needed.add(IDENTITIES)
+                raise NeedsValue
+            self.compares_identities = True
         variables, cells, new = self.globals_of(real.__globals__), {}, []
         for n, (name, cell) in enumerate(zip(real.__code__.co_freevars, real.__closure__ or ())):
             at = path.to(f"{path.name}.__closure__[{n}]", name)

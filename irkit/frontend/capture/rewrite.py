@@ -23,8 +23,8 @@ _RENAMED = "__traced__"
 """The function's own name must go on meaning what it did."""
 
 
-def _hook(name: str, argument: ast.expr, *others: ast.expr) -> ast.expr:
-    call = ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), [argument, *others], [])
+def _hook(name: str, argument: ast.expr) -> ast.expr:
+    call = ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), [argument], [])
     for node in (call, call.func, call.func.value):  # type: ignore[attr-defined]
         ast.copy_location(node, argument)
     return call
@@ -65,13 +65,6 @@ class _Rewriter(ast.NodeTransformer):
             return node
         read = ast.copy_location(ast.Name(node.target.id, ast.Load()), node.target)
         return [ast.copy_location(ast.Assign([node.target], self.opened(read)), node), node]
-
-    def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        self.generic_visit(node)
-        if len(node.ops) > 1 or not isinstance(node.ops[0], ast.Is | ast.IsNot):
-            return node
-        same = _hook("identical", node.left, node.comparators[0])
-        return same if isinstance(node.ops[0], ast.Is) else ast.copy_location(ast.UnaryOp(ast.Not(), same), node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)

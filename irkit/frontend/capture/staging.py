@@ -20,9 +20,10 @@ from irkit.frontend.capture.outside import History, Outside
 from irkit.frontend.capture.paths import Path, Role
 from irkit.frontend.capture.unseen import ADVICE
 from irkit.frontend.tracing.array import array, fresh, require_plain
+from irkit.frontend.tracing.checks import INJECTED
 from irkit.frontend.tracing.errors import error_at
 from irkit.frontend.tracing.numbers import NeedsValue
-from irkit.frontend.tracing.trace import ACTIVE, LIBRARIES, Trace, refusal, user_place
+from irkit.frontend.tracing.trace import ACTIVE, LIBRARIES, Check, Trace, refusal, user_place
 from irkit.frontend.tracing.trees import flatten, unflatten
 
 MOST_ATTEMPTS = 16
@@ -84,6 +85,7 @@ class _Attempt:
         self.trace = Trace(stands_alone=stands_alone)
         self.outside = Outside(self.trace, pins, history)
         self.hooks, self.place = Hooks(self.outside), user_place()
+        self.trace.outermost = _Attempt.run.__code__
         self.returned: Any = None
         self.error: Exception | None = None
 
@@ -135,6 +137,13 @@ class _Attempt:
                 restore(state)
             raise refusal(f"irkit.jit cannot follow these random draws: use NumPy's own, and {ADVICE}", place)
 
+    def is_cut_short(self, check: int) -> bool:
+        """Whether a check that was made to fail ended the function, and nothing was changed after it."""
+        with setting(ACTIVE, self.trace):
+            self.outside.settle()
+        is_quiet = all(effect.checks <= check for effect in self.outside.effects.values())
+        return INJECTED in str(self.error) and is_quiet and self.trace.last_write <= check
+
     def outcome(self) -> Outcome:
         error, outside = self.error, self.outside
         if type(error) is IrkitError:
@@ -153,6 +162,21 @@ def _raised_at(error: Exception) -> Place:
     return Place(frame.filename, frame.lineno or 1, (frame.colno or 0) + 1)
 
 
+def _refuse_handled(attempt: _Attempt, call: tuple[Any, ...]) -> None:
+    """A program cannot run a handler. Where one would act, ask for what decides the check, or refuse if that fails."""
+    trace, outside = attempt.trace, attempt.outside
+    for checks in trace.handlers.values():
+        probe = _Attempt(frozenset(outside.pins), outside.history, stands_alone=False)
+        probe.trace.failing = checks[0]
+        probe.run(*call)
+        if not probe.is_cut_short(checks[0]):
+            trace.needed |= probe.trace.needed
+            for n in checks:
+                place, message, kind = trace.checks[n]
+                advice = f"irkit.jit cannot follow how the function handles this {kind.__name__}: use np.where"
+                trace.checks[n] = Check(place, f"{message}, and {advice}", Exception)
+
+
 def stage(
     subject: Subject, args: Sequence[Any], kwargs: Mapping[str, Any], history: History, *, stands_alone: bool = False
 ) -> Outcome:
@@ -161,7 +185,8 @@ def stage(
         while True:
             attempt, count = _Attempt(pins, history, stands_alone=stands_alone), count + 1
             attempt.run(subject, args, kwargs)
-            trace = attempt.trace
+            if not (trace := attempt.trace).needed:
+                _refuse_handled(attempt, (subject, args, kwargs))
             written = {known.path.key for known in assigned_arrays(attempt.outside)}
             rest = attempt.outside.numbers.union(*trace.sources.values()) - written - pins
             if needed := trace.needed - pins - written:

@@ -10,9 +10,10 @@ from __future__ import annotations
 import builtins
 import dis
 import inspect
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, partialmethod, singledispatchmethod
+from itertools import product
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -45,6 +46,8 @@ _WRAPPED = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
     partial: ("func", "args", "keywords"),
+    partialmethod: ("func", "args", "keywords"),
+    singledispatchmethod: ("dispatcher",),
     np.vectorize: ("pyfunc",),
     MethodType: ("__func__", "__self__"),
 }
@@ -61,15 +64,23 @@ def _uses(outermost: CodeType, file: str) -> list[_Use]:
     """The instructions that name something outside the function, and those that compare identities."""
     found = []
     for code in codes_within(outermost):
-        previous = ""
+        follows_constant = False
         for each in dis.get_instructions(code):
             is_free = each.opcode in dis.hasfree and each.argval in outermost.co_freevars
-            if each.opcode in dis.hasname or is_free or (each.opname == "IS_OP" and previous != "LOAD_CONST"):
+            if each.opcode in dis.hasname or is_free or (each.opname == "IS_OP" and not follows_constant):
                 line, _, column, _ = each.positions or (None,) * 4
                 found.append(
                     _Use(each.opname, each.argval, Place(file, line or code.co_firstlineno, (column or 0) + 1))
                 )
-            previous = each.opname
+            is_builtin = each.opname == "LOAD_GLOBAL" and each.argval in (
+                "int",
+                "float",
+                "str",
+                "list",
+                "tuple",
+                "dict",
+            )
+            follows_constant = is_builtin or each.opname == "LOAD_CONST"
         words = [x for x in code.co_consts if type(x) is str and x.isidentifier()]  # for `getattr`
         found += [_Use("LOAD_CONST", word, Place(file, code.co_firstlineno, 1)) for word in words]
     return found
@@ -101,6 +112,8 @@ class Unseen:
         self.place: Place | None = None
         """Of the first such code."""
         self._owners: dict[int, Any] = {}
+        self._library_classes: set[type] = set()
+        """Of the libraries' objects that it can reach."""
         self._is_lenient = False
 
     @staticmethod
@@ -121,8 +134,25 @@ class Unseen:
                 self.names[name] = place
                 for owner in list(self._owners.values()):
                     self._variable(owner, name)
+                self._require_pure(self._library_classes, [name])
 
-    def watch(self, owner: Any, *, called: bool = False, constructed: bool = False) -> None:
+    def _require_pure(self, classes: Iterable[type], names: Iterable[str]) -> None:
+        for cls, name in product(classes, names):
+            if callable(method := getattr(cls, name, None)) and nature_of(method) is Nature.IMPURE:
+                self._refuse(name, self.names[name])
+
+    def expose_state(self, value: Any, state: bytes, path: Path) -> None:
+        """A library's object, whose methods may deal with the world."""
+        path.require("{1}({0}) == {2}", values.pickled, state)
+        self._library_classes.add(type(value))
+        self._require_pure([type(value)], self.names)
+
+    def expose_registry(self, function: Any, path: Path) -> None:
+        """The functions that `functools.singledispatch` chooses among."""
+        if type(function) is FunctionType and hasattr(function, "registry"):
+            self.expose(dict(function.registry), path.attribute("registry").given_to(dict))
+
+    def watch(self, owner: Any, *, called: bool = False, constructed: bool = False, inspected: bool = False) -> None:
         """A class or a module that such code can ask for attributes."""
         names = [*self.names, *(_operators(owner) if isinstance(owner, type) else ())]
         if id(owner) not in self._owners:
@@ -133,11 +163,14 @@ class Unseen:
                 self._variable(owner, name)
         if called:
             self._variable(owner, "__call__")
-        if constructed:  # merely naming a class must not be refused for what its constructor could do
-            was_lenient, self._is_lenient = self._is_lenient, True
-            for name in _CONSTRUCTORS:
-                self._variable(owner, name)
-            self._is_lenient = was_lenient
+        possible = list(_CONSTRUCTORS) if constructed else []
+        if inspected:  # as by `vars` or `format`
+            members = [x for cls in filter(is_users_class, owner.__mro__) for x in vars(cls).items()]
+            possible += [name for name, x in members if not (name.startswith("_") or hasattr(type(x), "__get__"))]
+        was_lenient, self._is_lenient = self._is_lenient, True  # merely naming a class is no reason to refuse it
+        for name in possible:
+            self._variable(owner, name)
+        self._is_lenient = was_lenient
 
     def _variable(self, owner: Any, name: str) -> None:
         for each in filter(is_users_class, owner.__mro__) if isinstance(owner, type) else [owner]:
@@ -186,7 +219,7 @@ class Unseen:
             if is_users_class(cls):
                 self.watch(cls, called=True)
         elif (state := values.pickled(value)) is not None:
-            path.require("{1}({0}) == {2}", values.pickled, state)
+            self.expose_state(value, state, path)
         else:
             self._refuse(f"a {cls.__name__}", place)
 
@@ -202,6 +235,7 @@ class Unseen:
                 self._refuse(getattr(value, "__name__", "this call"), place)
             if (owner := owner_of(value)) is not None and is_generator(owner):
                 return  # `staging` sees whether a global generator was used
+            self.expose_registry(value, path)
             for name in ("__wrapped__", "__self__"):
                 if hasattr(value, name) and type(getattr(value, name)) is not ModuleType:
                     self.expose(getattr(value, name), path.attribute(name), place)

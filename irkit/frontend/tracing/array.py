@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from math import prod
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -13,9 +14,11 @@ from xdsl.ir import SSAValue
 
 from irkit.core.index import row_major_strides
 from irkit.dialects.types import Shape, info
+from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.memory import Step, Storage, View
 from irkit.frontend.tracing.numbers import Number
 from irkit.frontend.tracing.trace import ACTIVE, builder, current, element_type, refusal
+from irkit.frontend.tracing.trees import map_leaves
 
 Function = Callable[..., Any]
 FunctionT = TypeVar("FunctionT", bound=Function)
@@ -51,6 +54,29 @@ def _is_row_major(shape: Shape, strides: Strides) -> bool:
     return all(map(operator.gt, steps, [*steps[1:], 0]))
 
 
+class Origin(NamedTuple):
+    """The call that made a view, which NumPy can make again on the real array."""
+
+    parent: Traced
+    function: Function
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+    position: int | None
+    """Among the call's results, if it has several."""
+
+
+def _call(name: str, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Trace a NumPy function, and note which of its results are views."""
+    is_users = not current().in_call
+    made = current().call(name, _with_out, IMPLEMENTATIONS[function], *args, **kwargs)
+    parents = [x for x in (*args, *kwargs.values()) if type(x) is Traced and not x.is_scalar] if is_users else []
+    for position, view in enumerate(made) if type(made) in (list, tuple) else [(None, made)]:
+        if type(view) is Traced and all(view is not x for x in parents):
+            for parent in (x for x in parents if x.memory.storage.clock is view.memory.storage.clock):
+                view.origin = Origin(parent, function, map_leaves(lambda x: x, args), kwargs, position)
+    return made
+
+
 class Traced(NDArrayOperatorsMixin):
     """An array, or a NumPy scalar, whose elements are not known until the program runs."""
 
@@ -64,8 +90,8 @@ class Traced(NDArrayOperatorsMixin):
         """The strides that NumPy's array would have, in elements, if they are certain."""
         self.is_scalar = is_scalar
         """A scalar cannot be changed: `s += 1` makes another."""
-        self.origin: tuple[Traced, Function, Sequence[Any]] | None = None
-        """For a view of an outside array: its parent, and the function and further arguments that gave it."""
+        self.origin: Origin | None = None
+        """If it is a view, or may be one."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -148,7 +174,7 @@ class Traced(NDArrayOperatorsMixin):
         if function not in IMPLEMENTATIONS:
             current().suspect([*args, *kwargs.values()])
             unsupported(f"{function.__module__}.{function.__name__}")
-        return current().call(function.__name__, _with_out, IMPLEMENTATIONS[function], *args, **kwargs)
+        return _call(function.__name__, function, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -158,22 +184,10 @@ class Traced(NDArrayOperatorsMixin):
         if (method := getattr(np.ndarray, name)) not in IMPLEMENTATIONS:
             current().suspect([self])
             unsupported(f"ndarray.{name}")
-
-        def bound(*args: Any, **kwargs: Any) -> Any:
-            made = current().call(name, _with_out, IMPLEMENTATIONS[method], self, *args, **kwargs)
-            return made if kwargs else self._noting(made, method, args)
-
-        return bound
-
-    def _noting(self, made: Any, function: Function, args: Sequence[Any]) -> Any:
-        storage = self.memory.storage
-        if storage.is_outside and type(made) is Traced and made is not self and made.memory.storage is storage:
-            made.origin = self, function, args
-        return made
+        return partial(_call, name, method, self)
 
     def __getitem__(self, index: Any) -> Any:
-        made = current().call("indexing", IMPLEMENTATIONS[operator.getitem], self, index)
-        return self._noting(made, operator.getitem, [index])
+        return _call("indexing", operator.getitem, self, index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         current().call("assignment", IMPLEMENTATIONS[operator.setitem], self, index, value)
@@ -195,6 +209,11 @@ class Traced(NDArrayOperatorsMixin):
 
     def __bool__(self) -> NoReturn:
         self._refuse("cannot branch on a traced value: use np.where, np.maximum, irkit.cond or irkit.while_loop")
+
+    def __hash__(self) -> int:
+        if not self.is_scalar:
+            raise TypeError("unhashable type: 'numpy.ndarray'")
+        self._no_number()
 
     def __index__(self) -> NoReturn:
         self._refuse(
@@ -234,7 +253,9 @@ def _with_out(implementation: Function, *args: Any, out: Any = None, device: Any
     if type(out) is not Traced:
         raise refusal("out= must be a traced array: make it with np.empty(shape, like=x), with any traced x")
     if (out.shape, out.dtype) != (result.shape, result.dtype):
-        raise ValueError(f"out= must be {result.dtype}{list(result.shape)}, not {out.dtype}{list(out.shape)}")
+        raise UnsupportedValueError(
+            f"out= must be {result.dtype}{list(result.shape)}, not {out.dtype}{list(out.shape)}"
+        )
     out[...] = result
     return out
 

@@ -6,7 +6,13 @@ of the first check that failed. The script raises. A check that intervals prove 
 
 from __future__ import annotations
 
+import dis
 import operator
+import sys
+import traceback
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -16,9 +22,11 @@ from irkit.core.diagnostics import place_of
 from irkit.dialects import tn
 from irkit.dialects.scalar import literal_of
 from irkit.dialects.types import I32, dtype_of, shape_of, size_of
-from irkit.frontend.tracing.trace import Check, builder, current
+from irkit.frontend.tracing.errors import error_at
+from irkit.frontend.tracing.trace import LIBRARIES, Check, builder, current
 
 NO_ERROR = I32.limits[1]
+INJECTED = "a check is made to fail"
 DEEPEST_PROOF = 40
 """In ops. Indices are computed in far fewer, and Python's stack must hold the walk."""
 
@@ -27,12 +35,33 @@ _MOVEMENTS = (tn.Reshape, tn.Broadcast, tn.Permute, tn.Slice, tn.Flip, tn.Gather
 _MONOTONIC: dict[str, Any] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "min": min, "max": max}
 
 
+@lru_cache(maxsize=1024)
+def _protected(code: CodeType) -> list[Any]:
+    return dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+
+
+def _handlers() -> Iterator[Hashable]:
+    """Those of the traced function, and of its helpers, that an error raised now would meet."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        code = frame.f_code
+        if code is current().outermost:
+            return
+        if not code.co_filename.startswith(LIBRARIES):
+            yield from ((code, x.target) for x in _protected(code) if x.start <= frame.f_lasti < x.end)
+
+
 def check(failed: SSAValue, kind: type[Exception], message: str) -> None:
     """The call raises here if any element is true."""
     trace, b = current(), builder()
     if trace.stands_alone or not size_of(failed):
         return
     trace.settle()
+    if trace.failing == len(trace.checks):
+        trace.ask_for(failed)
+        trace.checks.append(Check(None, message, kind))
+        raise error_at(None, INJECTED, kind)
+    if handlers := tuple(_handlers()):
+        trace.handlers.setdefault((handlers, kind), []).append(len(trace.checks))
     any_failed = b.reduce("or", failed, range(len(shape_of(failed)))) if shape_of(failed) else failed
     report(b.apply("select", any_failed, len(trace.checks), b.constant(NO_ERROR, I32)))
     trace.checks.append(Check(place_of(b.location), message, kind))

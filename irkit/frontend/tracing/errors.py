@@ -9,6 +9,10 @@ from numpy.exceptions import AxisError
 from irkit.core.diagnostics import IrkitError, Place
 
 
+class UnsupportedValueError(ValueError):
+    """NumPy might not raise it, so the traced function must not get away with catching it."""
+
+
 class LocatedAxisError(IrkitError, AxisError): ...
 
 

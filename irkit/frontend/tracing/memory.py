@@ -14,6 +14,7 @@ from xdsl.ir import SSAValue
 
 from irkit.core.diagnostics import Place, place_of
 from irkit.frontend.tracing.checks import unless_failed
+from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.trace import current, refusal
 
 
@@ -27,6 +28,7 @@ class Step(NamedTuple):
 @dataclass
 class Clock:
     writes: int = 0
+    written_at: Place | None = None
 
 
 class Storage:
@@ -36,7 +38,6 @@ class Storage:
         """Why it may not be written."""
         self.is_outside = False
         """Whether it is an array that the caller can see, even after an error."""
-        self.written_at: Place | None = None
         self.clock: Clock = twin.clock if twin else Clock()
         """Storages that NumPy may or may not make one share a clock, so that writing to one outdates the others."""
         self.version = self.clock.writes
@@ -61,7 +62,8 @@ class View:
         if storage.version != storage.clock.writes:
             raise refusal(
                 "this array may share memory with one that was assigned to, depending on how NumPy lays them out: "
-                "call .copy() before reshaping"
+                "call .copy() before reshaping",
+                storage.clock.written_at,
             )
         outdated, view = [], self
         while view.parent and view.version != storage.version:
@@ -80,15 +82,17 @@ class View:
         storage, trace, view = self.storage, current(), self
         old = self.read()
         if storage.read_only:
-            raise ValueError(storage.read_only)
+            raise UnsupportedValueError(storage.read_only)
         if storage.block is not trace.builder.block:
             raise refusal("a loop body or a branch cannot assign to an array from outside: pass it in and return it")
         whole = unless_failed(value, old) if storage.is_outside and trace.error and not heeds_errors else value
         while view.parent and view.step:
             if not view.step.write:
-                raise ValueError("this view is read-only: assign to a .copy() of it")
+                raise UnsupportedValueError("this view is read-only: assign to a .copy() of it")
             whole, view = view.step.write(view.parent.read(), whole), view.parent
+        if storage.is_outside:
+            trace.last_write = len(trace.checks)
         storage.clock.writes += 1
-        storage.written_at = storage.written_at or place_of(trace.builder.location)
+        storage.clock.written_at = storage.clock.written_at or place_of(trace.builder.location)
         storage.value, storage.version = whole, storage.clock.writes
         trace.layout_matters |= storage.reshaped

@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 
 from irkit.dialects.types import I64
 from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, kind, result
+from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.reductions import axes_of, kept
 from irkit.frontend.tracing.trace import builder
 from irkit.lowering import compound
@@ -76,7 +77,7 @@ def isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = (array(each, np.float64) for each in (x, xp, fp))
     if xp.shape != fp.shape or xp.ndim != 1 or xp.size < 2:
-        raise ValueError("only two vectors of one length, of two or more points, can be traced")
+        raise UnsupportedValueError("only two vectors of one length, of two or more points, can be traced")
     at = np.clip(searchsorted(xp, x, "right") - 1, 0, xp.size - 2)
     slope = (fp[at + 1] - fp[at]) / (xp[at + 1] - xp[at])
     forwards, backwards = slope * (x - xp[at]) + fp[at], slope * (x - xp[at + 1]) + fp[at + 1]
@@ -96,7 +97,7 @@ def _sorted_lots(a: Any, axes: Sequence[int]) -> Any:
     moved = np.moveaxis(a, axes, range(-len(axes), 0))
     count = prod(a.shape[axis] for axis in axes)
     if not count:
-        raise ValueError("an empty axis has no order statistics")
+        raise UnsupportedValueError("an empty axis has no order statistics")
     return sort(moved.reshape(*moved.shape[: a.ndim - len(axes)], count))
 
 

@@ -25,6 +25,7 @@ from irkit.frontend.tracing.array import (
     kind,
     result,
 )
+from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.trace import builder, current
 from irkit.frontend.tracing.views import perhaps_view, transpose
 
@@ -208,7 +209,7 @@ def kron(a: Any, b: Any) -> Any:
 def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
     a, b = (np.moveaxis(x, axis, -1) for x in _promoted(a, b))
     if (a.shape[-1], b.shape[-1]) != (3, 3):
-        raise ValueError("only vectors of three elements can be traced")
+        raise UnsupportedValueError("only vectors of three elements can be traced")
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
     return np.moveaxis(np.stack(parts, -1), -1, axis)
 
@@ -216,7 +217,7 @@ def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: int) -> Any:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2] or n < 0:
-        raise ValueError("only powers of square matrices, from 0 up, can be traced")
+        raise UnsupportedValueError("only powers of square matrices, from 0 up, can be traced")
     total = a if n else array(np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape))
     for bit in f"{n:b}"[1:]:
         total = total @ total @ a if bit == "1" else total @ total
@@ -254,7 +255,7 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
 def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
     parts = [array(x, np.float64) for x in (m, y) if x is not None]
     if any(x.ndim > 2 for x in parts):
-        raise ValueError("takes vectors and matrices")
+        raise UnsupportedValueError("takes vectors and matrices")
     x = np.vstack([x if rowvar else x.T for x in parts])
     x = x - x.mean(1, keepdims=True)
     if ddof is None:

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from irkit.dialects.scalar import identity
 from irkit.frontend.tracing.array import Function, Traced, array, as_indices, implements, kind, result, unsupported
 from irkit.frontend.tracing.checks import check
+from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.trace import builder, current, element_type
 from irkit.lowering.formulas.statistics import first_position
 from irkit.lowering.formulas.tensor import row_for, tensors
@@ -173,7 +174,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     if weights.shape != a.shape:
         axes = axes_of(a, axis)
         if axis is None or len(axes) != 1 or weights.shape != (a.shape[axes[0]],):
-            raise ValueError("the weights must have the shape of the array, or of its one averaged axis")
+            raise UnsupportedValueError("the weights must have the shape of the array, or of its one averaged axis")
         weights = weights.reshape([extent if n in axes else 1 for n, extent in enumerate(a.shape)])
     dtype = np.result_type(_statistic_type(a, None), weights.dtype)
     weights = array(weights, dtype)

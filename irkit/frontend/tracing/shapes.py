@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from irkit.dialects.types import I64
 from irkit.frontend.tracing.array import Traced, array, as_indices, common_type, fresh, implements, unsupported
+from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.indexing import take
 from irkit.frontend.tracing.trace import builder, current
 
@@ -172,7 +173,7 @@ def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
     f = array(f, None if f.dtype.kind == "f" else np.float64)
     axes = range(f.ndim) if axis is None else [normalize_axis_index(n, f.ndim) for n in as_indices(axis)]
     if any(np.ndim(dx) for dx in spacings) or any(f.shape[n] < 2 for n in axes):
-        raise ValueError("only even spacings, along axes of two or more elements, can be traced")
+        raise UnsupportedValueError("only even spacings, along axes of two or more elements, can be traced")
     slopes = []
     for n, dx in zip(axes, spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes), strict=True):
         steps = diff(f, axis=n) / dx

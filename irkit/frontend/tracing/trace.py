@@ -21,7 +21,7 @@ from irkit.core.diagnostics import IrkitError, Place, place_of
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import DType, Shape, from_numpy, info, tensor
 from irkit.frontend.binding import is_frozen
-from irkit.frontend.tracing.errors import NUMPY_ERRORS, error_at
+from irkit.frontend.tracing.errors import NUMPY_ERRORS, UnsupportedValueError, error_at
 from irkit.frontend.tracing.script import Script
 
 LARGEST_INLINE = 4096
@@ -29,7 +29,8 @@ LARGEST_INLINE = 4096
 DRAWN = "drawn"
 """The source of random numbers and of clocks' readings, whose values cannot be had."""
 
-LIBRARIES = (f"{Path(__file__).parents[2]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}", weakref.__file__)
+_PACKAGES = [Path(__file__).parents[2], *(Path(np.__file__).parents[1] / name for name in ("numpy", "scipy", "pandas"))]
+LIBRARIES = (*(f"{folder}{os.sep}" for folder in _PACKAGES), weakref.__file__)
 _FAILURES: tuple[type[Exception], ...] = (*NUMPY_ERRORS, VerifyException, IrkitError)
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -124,6 +125,14 @@ class Trace:
         self.needed: set[Hashable] = set()
         """The sources whose values the function asked for."""
         self.checks: list[Check] = []
+        self.handlers: dict[tuple[Any, ...], list[int]] = {}
+        """The checks that lie in `try` or `with` statements, by those statements and the type of error."""
+        self.outermost: CodeType | None = None
+        """The code that calls the traced function."""
+        self.last_write = 0
+        """How many checks come before the last assignment to an outside array."""
+        self.failing: int | None = None
+        """A check that is to fail while tracing, to see what the function makes of that."""
         self.error: SSAValue | None = None
         """The error word of the open block, if that has a check. See `checks`."""
         self.bounds: dict[SSAValue, tuple[int, int]] = {}
@@ -153,7 +162,10 @@ class Trace:
             self.suspect([*args, *kwargs.values()])
             if isinstance(error, IrkitError):
                 raise
-            raise _objection(error_at(place_of(self.builder.location), f"{name}: {error}", type(error))) from None
+            located = error_at(place_of(self.builder.location), f"{name}: {error}", type(error))
+            if isinstance(error, TypeError | VerifyException | UnsupportedValueError):  # which NumPy might not raise
+                _objection(located)
+            raise located from None
         finally:
             self.in_call = False
 
@@ -163,9 +175,12 @@ class Trace:
             if type(operand) in (list, tuple):
                 self.suspect(operand)
             elif hasattr(type(operand), "memory"):
-                roots = _roots(operand.memory.value) | _roots(operand.memory.storage.value)
-                if roots <= self.sources.keys():
-                    self.needed.update(*(self.sources[root] for root in roots))
+                self.ask_for(operand.memory.value, operand.memory.storage.value)
+
+    def ask_for(self, *values: SSAValue) -> None:
+        roots = set().union(*map(_roots, values))
+        if roots <= self.sources.keys():
+            self.needed.update(*(self.sources[root] for root in roots))
 
     def locate(self) -> None:
         self.builder.location = location_of(user_place())
