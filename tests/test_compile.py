@@ -235,6 +235,11 @@ def test_donated_arguments_that_swap_overlap_or_are_read_only(target):
         assert same_bits(program(x, y), expected)
 
 
+def test_an_empty_view_does_not_overlap_a_donated_argument():
+    program, x = irkit.compile(build(lambda b, x, _: b.apply("neg", x), (3, 4), (0,)), donate=[0]), X.copy()
+    assert program(x, np.ndarray((0,), x.dtype, x, 8)) is x
+
+
 def two_layers(b, x, w1, w2, scale):
     hidden = b.dot(x, b.apply("mul", w1, b.broadcast(b.apply("exp", scale), (70, 130))), ([1], [0]))
     return b.dot(b.apply("tanh", hidden), w2, ([1], [1])), b.reduce("add", w2, [0]), scale

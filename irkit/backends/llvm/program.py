@@ -68,10 +68,10 @@ class NativeProgram(Program):
     def _load(self, launch: int, exports: Sequence[str]) -> tuple[Any, Callable[..., bool]]:
         library = Library(self._code.objects, [self._code.entry, *exports], {LAUNCH: launch})
         arrays = [*self.signature.inputs, *self.signature.outputs, ArrayType(_BYTES, (self._code.arena_bytes,))]
-        return library, runtime().entrance(library[self._code.entry], arrays)
+        return library, runtime().entrance(library[self._code.entry], arrays, set(self._aliases.values()))
 
     def __call__(self, *args: Any) -> Any:
-        results = self._call(self._enter, self.checked(args) if self._aliases else args)
+        results = self._call(self._enter, args)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -87,10 +87,14 @@ class NativeProgram(Program):
                 arena = aligned_empty((self._code.arena_bytes,), _BYTES)
         except MemoryError as error:
             raise IrkitError(f"out of memory: {error}") from None
-        for result, home in self._aliases.items():
+        for result, home in self._aliases.items() if len(args) == len(self.signature.inputs) else ():
             results[result] = args[home]
-        if not enter(*args, *results, arena) and not enter(*self.checked(args), *results, arena):
-            raise AssertionError("checked arguments were refused")
+        if not enter(*args, *results, arena):
+            args = self.checked(args)
+            for result, home in self._aliases.items():
+                results[result] = args[home]
+            if not enter(*args, *results, arena):
+                raise AssertionError("checked arguments were refused")
         self._arenas.append(arena)
         return results
 

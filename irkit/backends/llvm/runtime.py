@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +50,13 @@ class Runtime:
         self._enter = _MethodDef(b"enter", library["irkit.enter"], _METH_FASTCALL, None)
         os.register_at_fork(after_in_child=ctypes.PYFUNCTYPE(None)(library["irkit.forget_workers"]))
 
-    def entrance(self, program: int, arrays: Sequence[tuple[np.dtype, Sequence[int]]]) -> Callable[..., bool]:
+    def entrance(
+        self, program: int, arrays: Sequence[tuple[np.dtype, Sequence[int]]], overwritten: Collection[int]
+    ) -> Callable[..., bool]:
         """A built-in function that runs a program on arrays like these, or returns False. See `entry.ll`."""
-        plan = [
-            program,
-            len(arrays),
-            id(np.ndarray),
-            *(x for dtype, shape in arrays for x in (id(dtype), len(shape), *shape)),
-        ]
+        plan = [program, len(arrays), id(np.ndarray)]
+        for n, (dtype, shape) in enumerate(arrays):
+            plan += [id(dtype), len(shape), prod(shape) * dtype.itemsize, n in overwritten, *shape]
         prototype: Any = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
         return prototype(("PyCFunction_NewEx", ctypes.pythonapi))(
             ctypes.addressof(self._enter), np.array(plan, np.uint64), None

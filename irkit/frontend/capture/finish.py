@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
@@ -43,16 +42,14 @@ def _require_separate(arrays: Sequence[np.ndarray], assigned: int, place: Place)
     owners = {
         id(owner) for x in arrays if type(owner := x if x.base is None else x.base) is np.ndarray and owner.base is None
     }
-    if len(owners) < len(arrays) and any(
-        np.shares_memory(x, y) for n, x in enumerate(arrays[:assigned]) for y in arrays[n + 1 :]
-    ):
+    if len(owners) == len(arrays):
+        return
+    if any(np.shares_memory(x, y) for n, x in enumerate(arrays[:assigned]) for y in arrays[n + 1 :]):
         raise error_at(place, "this assigns to an array that shares memory with another that is used: pass a copy")
 
 
-def _written_back(targets: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
-    """Leave in each array what the function assigned to it, if the program did not do so in place."""
-    if all(map(operator.is_, targets, results)):
-        return results
+def _written_back(results: Sequence[np.ndarray], *targets: np.ndarray) -> Sequence[np.ndarray]:
+    """Leave in each array what the function assigned to it, which the program did not do in place."""
     misplaced = {id(target) for target, result in zip(targets, results) if result is not target}
     results = [result.copy() if id(result) in misplaced else result for result in results]
     for target, result in zip(targets, results):
@@ -204,9 +201,11 @@ def _guard_aliasing(outside: Outside, arrays: Sequence[Known], assigned: Sequenc
     others = [known.path.name for known in arrays if known not in assigned]
     others += [script.constant(x) for x in exposed.values() if type(x) is np.ndarray]
     if assigned and len(assigned) + len(others) > 1:
-        names = ", ".join([known.path.name for known in assigned] + others)
+        names = [known.path.name for known in assigned] + others
         place = script.constant(changed[id(assigned[0].real)])
-        script.run(script.applied(_require_separate, f"({names})", str(len(assigned)), place))
+        is_view = " or ".join(f"{name}.base is not None" for name in names)
+        call = script.applied(_require_separate, f"({', '.join(names)})", str(len(assigned)), place)
+        script.run(call if exposed else f"if {is_view}: {call}")  # no guard tells exposed arrays from arguments
 
 
 def assigned_arrays(outside: Outside) -> list[Known]:
@@ -255,8 +254,9 @@ def finish(outside: Outside, returned: Any, place: Place) -> tuple[Staged, Link]
             call = script.applied(program, *(names[x] for x in arguments if x in names))
             script.run(f"results = {call}," if len(plan.outputs) == 1 else f"results = {call}")
         if assigned:
-            targets = f"[{', '.join(known.path.name for known in assigned)}]"
-            script.run(f"results = {script.applied(_written_back, targets, 'results')}")
+            targets = [known.path.name for known in assigned]
+            is_elsewhere = " or ".join(f"results[{n}] is not {name}" for n, name in enumerate(targets))
+            script.run(f"if {is_elsewhere}: results = {script.applied(_written_back, 'results', *targets)}")
         for statement in plan.statements:
             script.run(statement)
         return script.function()
