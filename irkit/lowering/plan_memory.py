@@ -25,13 +25,11 @@ between, so that the buffers trade places. The state is then copied only if the 
 
 from __future__ import annotations
 
-import bisect
-import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -41,14 +39,13 @@ from xdsl.passes import ModulePass
 
 from irkit.analysis.entry import signature_of
 from irkit.analysis.levels import require_done
-from irkit.analysis.memory import aligned
 from irkit.core.builder import Builder, erase, ops_within
 from irkit.core.diagnostics import IrkitError
-from irkit.core.ops import attribute
 from irkit.core.verify import symbols
 from irkit.dialects import kern, tn, uop
 from irkit.dialects.types import INDEX, buffer, bytes_of, dtype_of, info, shape_of
 from irkit.dialects.uop_builder import UopBuilder
+from irkit.lowering.buffers import Arms, Buffer, Life, Read, assign_offsets, can_merge, merge, split_by_arms
 from irkit.lowering.update_order import reads_before_updates
 
 WORTH_TRADING = 1 << 14
@@ -56,47 +53,7 @@ WORTH_TRADING = 1 << 14
 MOST_BODIES = 3
 """Enough for a step that reads the two states before it."""
 
-
-@dataclass(eq=False)
-class Buffer:
-    value: Any
-    role: str
-    """`temp`, `result`, or `fixed` for one that must not be written."""
-    lives: list[Life] = field(default_factory=list)
-    """In order, and disjoint."""
-
-
-@dataclass(eq=False)
-class Life:
-    """The time from when a buffer is given a value until that value is last read."""
-
-    buffer: Buffer
-    start: int
-    end: int
-    reads: list[Read] = field(default_factory=list)
-
-
 Builds = Callable[[], None]
-Arms = list[range]
-"""The times that each arm of a `case` takes up."""
-
-
-class Read(NamedTuple):
-    time: int
-    cases: tuple[Arms, ...]
-    """Those that it is in, outermost first."""
-
-
-def _spans(start: int, reads: Sequence[Read]) -> list[tuple[int, int]]:
-    """When a value is alive. If it dies in a `case`, it dies in each arm separately, since only one of them runs."""
-    arms = next((arms for arms in reads[-1].cases if arms[0].start > start), None)
-    if arms is None:
-        return [(start, reads[-1].time)]
-    spans = [(start, arms[0].start - 1)]
-    for arm in arms:
-        if own := [read for read in reads if read.time in arm]:
-            spans += _spans(arm.start, own)
-    return spans
 
 
 class Planner:
@@ -130,9 +87,9 @@ class Planner:
             result.name_hint = "result"
         self.hand_over(self.convert(self.function.body.block), homes)
         for home in {*homes, *self.buffers}:
-            _split_by_arms(home)
+            split_by_arms(home)
         self.coalesce()
-        _assign_offsets([x for x in self.buffers if x.role == "temp" and x.lives])
+        assign_offsets([x for x in self.buffers if x.role == "temp" and x.lives])
         return self.block
 
     def born(self, home: Buffer) -> Life:
@@ -276,8 +233,8 @@ class Planner:
 
         for op, source, target in sorted(self.copies, key=lambda copy: urgency(copy[0])):
             kept, gone = sorted((source.buffer, target.buffer), key=lambda x: (x.role == "temp", -len(x.lives)))
-            if kept is not gone and _can_merge(gone, kept):
-                _merge(gone, kept)
+            if kept is not gone and can_merge(gone, kept):
+                merge(gone, kept)
             if source.buffer is target.buffer:
                 erase(op)
 
@@ -296,48 +253,6 @@ def _plan(function: func.FuncOp, kernels: Mapping[str, Operation]) -> Block:
             return block
         bodies |= dict.fromkeys(loops, count)
     return Planner(function, kernels, bodies).run()
-
-
-def _split_by_arms(home: Buffer) -> None:
-    for life in [life for life in home.lives if life.reads]:
-        (_, life.end), *others = _spans(life.start, life.reads)
-        home.lives += [Life(home, *span) for span in others]
-    home.lives.sort(key=lambda life: life.start)
-
-
-def _can_merge(gone: Buffer, kept: Buffer) -> bool:
-    return gone.role == "temp" and kept.role != "fixed" and not any(_overlaps(kept.lives, x) for x in gone.lives)
-
-
-def _merge(gone: Buffer, kept: Buffer) -> None:
-    for life in gone.lives:
-        life.buffer = kept
-        bisect.insort(kept.lives, life, key=lambda life: life.start)
-    gone.lives = []
-    gone.value.replace_all_uses_with(kept.value)
-    erase(gone.value.op)
-
-
-def _overlaps(lives: Sequence[Life], life: Life) -> bool:
-    before = bisect.bisect_right(lives, life.end, key=lambda other: other.start)
-    return before > 0 and lives[before - 1].end >= life.start
-
-
-def _assign_offsets(temps: list[Buffer]) -> None:
-    """First fit, in order of birth."""
-    placed: list[tuple[int, int]] = []
-    deaths: list[tuple[int, tuple[int, int]]] = []
-    for temp in sorted(temps, key=lambda temp: temp.lives[0].start):
-        while deaths and deaths[0][0] < temp.lives[0].start:
-            placed.pop(bisect.bisect_left(placed, heapq.heappop(deaths)[1]))
-        size, offset = aligned(bytes_of(temp.value)), 0
-        for start, end in placed:
-            if start - offset >= size:
-                break
-            offset = max(offset, end)
-        bisect.insort(placed, (offset, offset + size))
-        heapq.heappush(deaths, (temp.lives[-1].end, (offset, offset + size)))
-        temp.value.op.properties["offset"] = attribute(offset)
 
 
 @dataclass(frozen=True)
