@@ -6,6 +6,7 @@ import pytest
 from support import lower
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func
+from xdsl.irdl.operations import BaseAccessor
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
@@ -13,7 +14,7 @@ from irkit import IrkitError
 from irkit.builtin import default_registry
 from irkit.core.diagnostics import place_of
 from irkit.core.text import print_ir
-from irkit.core.xdsl_fixes import resource_bytes, same_regions
+from irkit.core.xdsl_fixes import operands_of, ops_of, resource_bytes, same_regions
 from irkit.core.xdsl_fixes.faults.parser import FixedParser
 from irkit.core.xdsl_fixes.faults.printer import FixedPrinter
 from irkit.core.xdsl_fixes.speedups.parser import FastParser
@@ -124,3 +125,16 @@ def test_the_speed_ups_change_nothing(file, locations):
         printer.print_op(parser(default_registry().context(), file.read_text(), "file").parse_module())
         texts.append(printer.output.getvalue())
     assert texts[0] == texts[1] and ("loc(" in texts[0]) == locations
+
+
+def test_quick_ops_answer_as_xdsls_own_do():
+    module = lower((Path(__file__).parent.parent / "examples/softmax.mlir").read_text(), "lower-to-uop")
+    module.verify()
+    for op in module.walk():
+        assert operands_of(op) == tuple(op.operands)
+        assert all(any((x.operation, x.index) == (op, n) for x in v.uses) for n, v in enumerate(op.operands))
+        for block in (block for region in op.regions for block in region.blocks):
+            assert ops_of(block) == list(block.ops) == list(reversed(block.ops))[::-1]
+        for name, _ in (*op.get_irdl_definition().operands, *op.get_irdl_definition().results):
+            if isinstance(accessor := vars(type(op))[name], BaseAccessor):
+                assert getattr(op, name) == BaseAccessor.__get__(accessor, op)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import BlockArgument, SSAValue
 
 from irkit.core.builder import ops_within
@@ -17,6 +18,7 @@ MOST_TERMS, LONGEST_TERM = 32, 400
 """A sum with more terms, or with a longer one in print, is treated as one variable, which keeps the analysis linear."""
 NARROW = 1 << 30
 """An index this near zero fits in 32 bits, with room left for a loop's step or a vector's lanes."""
+_DERIVED = (uop.Elementwise, uop.IndexDivision, uop.Splat)
 
 
 class Indices:
@@ -31,15 +33,17 @@ class Indices:
         for op in [] if lazily else ops_within(definition):
             if isinstance(op, uop.For):
                 self[op.body.block.args[0]]
-            elif len(op.results) == 1 and self.covers(op.results[0]):
-                self[op.results[0]]
+            elif len(results := tuple(op.results)) == 1 and self.covers(results[0]):
+                self[results[0]]
 
     @staticmethod
     def covers(value: SSAValue) -> bool:
-        return isinstance(value.type, type(INDEX.type))
+        return type(value.type) is IndexType
 
     def __getitem__(self, value: SSAValue) -> Index:
-        pending = [] if value in self._known else [value]  # a chain of sums may be too long for recursion
+        if (known := self._known.get(value)) is not None:
+            return known
+        pending = [value]  # a chain of sums may be too long for recursion
         while pending:
             if unread := [x for x in _sources(pending[-1]) if x not in self._known and self.covers(x)]:
                 pending += unread
@@ -62,7 +66,7 @@ class Indices:
     def _derive(self, value: SSAValue) -> Index | tuple[int, int]:
         """An expression, or else bounds."""
         op = value.owner
-        if isinstance(value, BlockArgument):
+        if type(value) is BlockArgument:
             loop = value.block.parent_op()
             if isinstance(loop, uop.For) and value.index == 0:
                 lo, hi = self[loop.lo], self[loop.hi]
@@ -78,15 +82,16 @@ class Indices:
         elif isinstance(op, uop.IndexDivision):
             return self[op.input] % op.by.data if isinstance(op, uop.Mod) else self[op.input] // op.by.data
         elif isinstance(op, uop.Elementwise):
-            if op.SCALAR == "cast" and dtype_of(op.inputs[0]).kind != "f" and dtype_of(op.inputs[0]).bits < 64:
-                return dtype_of(op.inputs[0]).limits
-            if len(op.inputs) == 2 and (found := _binary(op.SCALAR, self[op.inputs[0]], self[op.inputs[1]])):
+            inputs = operands_of(op)
+            if op.SCALAR == "cast" and dtype_of(inputs[0]).kind != "f" and dtype_of(inputs[0]).bits < 64:
+                return dtype_of(inputs[0]).limits
+            if len(inputs) == 2 and (found := _binary(op.SCALAR, self[inputs[0]], self[inputs[1]])):
                 return found
         return INDEX.limits
 
 
 def _sources(value: SSAValue) -> Sequence[SSAValue]:
-    return operands_of(op) if isinstance(op := value.owner, uop.Elementwise | uop.IndexDivision | uop.Splat) else ()
+    return operands_of(op) if isinstance(op := value.owner, _DERIVED) else ()
 
 
 def _is_unwieldy(index: Index) -> bool:

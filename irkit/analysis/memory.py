@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xdsl.ir import Block, Operation
 
 from irkit.core.builder import ops_within
+from irkit.core.xdsl_fixes import ops_of
 from irkit.dialects import uop
 from irkit.dialects.types import bytes_of
 
@@ -35,7 +36,7 @@ def scratch_layout(definition: uop.Definition) -> dict[Operation, Scratch]:
     spans: list[tuple[int, int, Operation]] = []
 
     def visit(block: Block, used: int) -> None:
-        for op in block.ops:
+        for op in ops_of(block):
             if isinstance(op, uop.Alloc):
                 spans.append((used, used := used + aligned(bytes_of(op.result)), op))
             for region in op.regions:

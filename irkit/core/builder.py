@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import LocationAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from irkit.core.ops import properties
-from irkit.core.xdsl_fixes import create_op
+from irkit.core.xdsl_fixes import append_op, create_op, ops_of
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -39,7 +39,7 @@ class Builder:
         if self.anchor:
             self.block.insert_op_before(op, self.anchor)
         else:
-            self.block.add_op(op)
+            append_op(self.block, op)
         return op
 
     def create(
@@ -84,12 +84,10 @@ def ops_within(root: Operation) -> list[Operation]:
     def visit(parent: Operation) -> None:
         for region in parent.regions:
             for block in region.blocks:
-                op = block.first_op
-                while op is not None:
+                for op in ops_of(block):
                     found.append(op)
                     if op.regions:
                         visit(op)
-                    op = op.next_op
 
     visit(root)
     return found

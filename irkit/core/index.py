@@ -65,11 +65,20 @@ class Index:
 
     def __add__(self, other: Index | int) -> Index:
         if isinstance(other, int):
-            return Index(self.terms, self.const + other) if other else self
-        return weighted_sum([(self, 1), (other, 1)])
+            return self._shifted(other) if other else self
+        return weighted_sum([(self, 1), (other, 1)]) if other.terms else self + other.const
+
+    def _shifted(self, by: int) -> Index:
+        """Unrolled points differ by constants, so this is the commonest way to make one."""
+        new = Index.__new__(Index)
+        new.terms, new.variables, new.const = self.terms, self.variables, self.const + by
+        new.lo, new.hi, new._hash = self.lo + by, self.hi + by, self._hash + by
+        return new
 
     def __sub__(self, other: Index | int) -> Index:
-        return self + -other
+        if isinstance(other, int):
+            return self + -other
+        return weighted_sum([(self, 1), (other, -1)]) if other.terms else self + -other.const
 
     def __neg__(self) -> Index:
         return self * -1

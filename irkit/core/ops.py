@@ -19,7 +19,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from irkit.core.diagnostics import suggestion
-from irkit.core.xdsl_fixes import parse_defined_value
+from irkit.core.xdsl_fixes import QuickOperation, parse_defined_value
 
 T = TypeVar("T")
 OpT = TypeVar("OpT", bound=IRDLOperation)
@@ -166,7 +166,7 @@ def require_types(what: str, values: Iterable[SSAValue], expected: Iterable[Attr
         raise VerifyException(f"{what} must be ({want}), not ({got})")
 
 
-class Op(IRDLOperation):
+class Op(QuickOperation):
     """An op in the shared syntax. Its properties are integers, lists of integers or words."""
 
     LEADING: ClassVar[str | None] = None
@@ -214,7 +214,7 @@ class Op(IRDLOperation):
             emit(printer, " ", region)
 
 
-class SymbolUse(IRDLOperation):
+class SymbolUse(QuickOperation):
     """`%r = dialect.op @callee(%a, %b) : result-type`."""
 
     @property
@@ -241,14 +241,14 @@ class SymbolUse(IRDLOperation):
         raise NotImplementedError
 
 
-class Prunable(IRDLOperation):
+class Prunable(QuickOperation):
     """An op at the top of a module, with parts that it must lose once nothing uses them."""
 
     def prune(self) -> None:
         raise NotImplementedError
 
 
-class CarryingLoop(IRDLOperation):
+class CarryingLoop(QuickOperation):
     """`%r = dialect.while (%a = %init) { yield %condition } do { yield %next }`, where both regions see `%a`."""
 
     @classmethod

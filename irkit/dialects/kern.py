@@ -21,7 +21,6 @@ from typing import Self
 from xdsl.dialects.builtin import IntAttr, StringAttr
 from xdsl.ir import Data, Dialect, Operation, SSAValue
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
     opt_prop_def,
@@ -56,7 +55,7 @@ from irkit.core.ops import (
     require_types,
     yielded,
 )
-from irkit.core.xdsl_fixes import parse_defined_value, parse_value_name
+from irkit.core.xdsl_fixes import QuickOperation, parse_defined_value, parse_value_name
 from irkit.dialects import uop
 from irkit.dialects.scalar import require_combiner
 from irkit.dialects.schedule import Plan, Schedule, check_schedule, parse_plans, plan_lines
@@ -129,7 +128,7 @@ class Yield(Op):
 
 
 @irdl_op_definition
-class Stage(IRDLOperation):
+class Stage(QuickOperation):
     """A tensor, defined by a formula for one element. With `reduce`, the formula is combined over further axes in any
     order. With `fold`, the operands are initial scalars, and the body takes the accumulators and yields the next."""
 
@@ -224,7 +223,7 @@ def _bounded(indices: tuple[Index, ...], bounds: tuple[tuple[str, int, int], ...
     return tuple(index.substitute(variables) for index in indices)
 
 
-class Indexing(IRDLOperation):
+class Indexing(QuickOperation):
     """An op with index expressions, written `[i, k + %v]`."""
 
     indices = prop_def(Indices)

@@ -58,7 +58,8 @@ class UopBuilder(Builder):
         key = (cls, id(type), *operands, *values.values())
         found = self.known.get(key)
         if found is None:
-            found = self.known[key] = self.create(cls, operands, [type], **values).results[0]
+            [found] = self.create(cls, operands, [type], **values).results
+            self.known[key] = found
         return found
 
     def constant(self, value: Any, dtype: DType, lanes: int = 1) -> SSAValue:
@@ -83,12 +84,11 @@ class UopBuilder(Builder):
 
     def apply(self, name: str, *args: Any) -> SSAValue:
         """An elementwise op. A Python number takes the type of the last operand that is a value."""
-        lanes = 1
-        for arg in args:
-            if isinstance(arg, SSAValue):
-                dtype, shape, _ = info(arg.type)
-                lanes = shape[0] if shape else lanes
-        operands = [self.splat(x, lanes) if isinstance(x, SSAValue) else self.constant(x, dtype, lanes) for x in args]
+        lanes, types = 1, [getattr(arg, "type", None) for arg in args]  # quicker than isinstance of an abstract class
+        for type in filter(None, types):
+            dtype, shape, _ = info(type)
+            lanes = shape[0] if shape else lanes
+        operands = [self.splat(x, lanes) if type else self.constant(x, dtype, lanes) for x, type in zip(args, types)]
         return self._elementwise(name, operands, BOOL if SCALAR_OPS[name].compares else dtype, lanes)
 
     def cast(self, value: SSAValue, dtype: DType, kind: str = "cast") -> SSAValue:
@@ -98,12 +98,11 @@ class UopBuilder(Builder):
         return self.cast(value, dtype, "bitcast")
 
     def _elementwise(self, name: str, operands: Values, dtype: DType, lanes: int) -> SSAValue:
-        literals: list[Any] = [literal_of(operand) for operand in operands]
-        if any(literal is not None for literal in literals):
-            if all(literal is not None for literal in literals):
-                return self.constant(evaluate(name, literals, dtype), dtype, lanes)
-            if simpler := without_identity(name, operands):
-                return simpler
+        literals = [literal for literal in map(literal_of, operands) if literal is not None]
+        if len(literals) == len(operands):
+            return self.constant(evaluate(name, literals, dtype), dtype, lanes)
+        if literals and (simpler := without_identity(name, operands)):
+            return simpler
         return self.pure(uop.ELEMENTWISE[name], operands, vector(dtype, lanes))
 
     def replay(self, block: Block, args: Values) -> list[SSAValue]:

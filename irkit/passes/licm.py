@@ -28,7 +28,7 @@ from xdsl.passes import ModulePass
 from irkit.analysis.indices import Indices
 from irkit.analysis.levels import require_uop_kernels
 from irkit.core.rewrite import is_pure
-from irkit.core.xdsl_fixes import operands_of
+from irkit.core.xdsl_fixes import operands_of, ops_of
 from irkit.dialects import uop
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import lanes_of, size_of
@@ -56,7 +56,7 @@ class Hoister:
     def visit(self, block: Block) -> set[SSAValue | None]:
         """Inner loops go first. Returns the buffers that the block writes, with None for "any"."""
         written: set[SSAValue | None] = set()
-        for op in list(block.ops):
+        for op in ops_of(block):
             if op.regions:
                 inner = {buffer for region in op.regions for buffer in self.visit(region.block)}
                 if isinstance(op, uop.For | uop.While):
@@ -73,7 +73,7 @@ class Hoister:
         loads_allowed = MOST_VECTOR_LOADS if isinstance(self.definition, uop.Kernel) and None not in written else 0
         for block in (region.block for region in loop.regions):
             inside: set[SSAValue] = set(block.args)
-            for op in list(block.ops):
+            for op in ops_of(block):
                 movable = not op.regions and inside.isdisjoint(operands_of(op))
                 if movable and isinstance(op, uop.Load):
                     movable = loads_allowed > 0 and op.buffer not in written and self.is_safe(op, loop)

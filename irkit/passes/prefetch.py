@@ -24,13 +24,14 @@ from functools import cached_property
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
 from irkit.analysis.indices import Indices
 from irkit.analysis.levels import require_uop_kernels
 from irkit.analysis.memory import CACHE_LINE
 from irkit.core.machine import Machine
+from irkit.core.xdsl_fixes import ops_of
 from irkit.dialects import uop
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import bytes_of, dtype_of, lanes_of
@@ -57,7 +58,7 @@ class Prefetcher:
         return Indices(self.kernel, lazily=True)
 
     def loads(self, loop: uop.For) -> list[uop.Load]:
-        loads = (op for op in loop.body.block.ops if isinstance(op, uop.Load))
+        loads = (op for op in ops_of(loop.body.block) if isinstance(op, uop.Load))
         return [op for op in loads if op.buffer in self.large and Indices.covers(op.index)]
 
     def fetch(self, loop: uop.For, loads: Sequence[uop.Load], turns: int, strides: range) -> bool:
@@ -76,8 +77,8 @@ class Prefetcher:
 
     def visit(self, block: Block) -> list[uop.For]:
         """Returns the innermost loops that read large buffers, but for those that have been dealt with."""
-        nests = [self.visit(region.block) or [op] for op in block.ops for region in op.regions]
-        nests = [[x for x in nest if isinstance(x, uop.For) and self.loads(x)] for nest in nests]
+        found: list[Sequence[Operation]] = [self.visit(x.block) or [op] for op in ops_of(block) for x in op.regions]
+        nests = [[x for x in nest if isinstance(x, uop.For) and self.loads(x)] for nest in found]
         loops, outer = [loop for nest in nests for loop in nest], block.parent_op()
         readers = Counter(x for nest in nests for x in {load.buffer for loop in nest for load in self.loads(loop)})
         if isinstance(outer, uop.For) and max(readers.values(), default=0) > 1:

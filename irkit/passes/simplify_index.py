@@ -22,6 +22,7 @@ from irkit.analysis.indices import Indices
 from irkit.analysis.levels import require_uop_kernels
 from irkit.core.builder import ops_within
 from irkit.core.index import Index
+from irkit.core.xdsl_fixes import operands_of
 from irkit.dialects import uop
 from irkit.dialects.scalar import SCALAR_OPS
 from irkit.dialects.types import BOOL
@@ -37,7 +38,7 @@ def _nonlinear_atoms(index: Index) -> int:
 
 
 def _simpler(op: Operation, indices: Indices, b: UopBuilder) -> SSAValue | None:
-    operands = [indices[operand] for operand in op.operands]
+    operands = [indices[operand] for operand in operands_of(op)]
     if type(op) in _COMPARISONS:
         assert isinstance(op, uop.Elementwise)
         outcome = known_outcome(op.SCALAR, operands[0] - operands[1])
@@ -71,7 +72,9 @@ class SimplifyIndex(ModulePass):
         for definition in op.ops:
             if isinstance(definition, uop.Definition):
                 indices, b = Indices(definition), UopBuilder(definition.body.block, definition.location)
-                candidates = [x for x in ops_within(definition) if type(x) in roots and Indices.covers(x.operands[0])]
+                candidates = [
+                    x for x in ops_within(definition) if type(x) in roots and Indices.covers(operands_of(x)[0])
+                ]
                 for old, new in [(inner, _simpler(inner, indices, b)) for inner in candidates]:
                     if new:
                         old.results[0].replace_all_uses_with(new)

@@ -12,7 +12,7 @@ from xdsl.dialects import builtin, llvm
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
 from irkit.core.diagnostics import IrkitError
-from irkit.core.xdsl_fixes import operands_of
+from irkit.core.xdsl_fixes import operands_of, ops_of
 from irkit.dialects.types import BOOL, DType, info
 
 _FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
@@ -69,7 +69,7 @@ def _constant(op: llvm.ConstantOp) -> str:
 
 class _Names(dict[Any, str]):
     def __missing__(self, key: SSAValue | Block) -> str:
-        name = self[key] = f"%{'b' if isinstance(key, Block) else 'v'}{len(self)}"
+        name = self[key] = f"%{'b' if type(key) is Block else 'v'}{len(self)}"
         return name
 
 
@@ -87,7 +87,7 @@ class _FunctionPrinter:
         if not blocks:
             return [f"declare {head}({', '.join(map(_type, function.function_type.inputs))})"]
         lines = [f"define {head}({self.typed(*blocks[0].args)}) nounwind{self.annotate(function)} {{"]
-        bodies = [[line + self.annotate(op) for op in x.ops if (line := self.instruction(op))] for x in blocks]
+        bodies = [[line + self.annotate(op) for op in ops_of(x) if (line := self.instruction(op))] for x in blocks]
         for block, body in zip(blocks, bodies):
             lines.append(f"{self.names[block][1:]}:")
             for arg in () if block is blocks[0] else block.args:
@@ -102,23 +102,23 @@ class _FunctionPrinter:
 
     def instruction(self, op: Operation) -> str | None:
         """Constants and addresses of symbols are not instructions: their text stands in for their names."""
-        args, name = operands_of(op), op.name[5:]
+        args, results, name = operands_of(op), tuple(op.results), op.name[5:]
         match _FORMS.get(op.name):
             case "binary":
                 text = f"{name} {self.typed(args[0])}, {self.names[args[1]]}"
             case "cast":
-                text = f"{name} {self.typed(*args)} to {_type(op.results[0].type)}"
+                text = f"{name} {self.typed(*args)} to {_type(results[0].type)}"
             case "typed":
                 text = f"{name} {self.typed(*args)}"
             case _ if type(op) is llvm.ConstantOp:
-                self.names[op.results[0]] = _constant(op)
+                self.names[results[0]] = _constant(op)
                 return None
             case _ if type(op) is llvm.AddressOfOp:
                 self.names[op.result] = symbol(op.global_name.root_reference.data)
                 return None
             case _:
                 text = self.special(op, name, args)
-        return f"  {self.names[op.results[0]]} = {text}" if op.results else f"  {text}"
+        return f"  {self.names[results[0]]} = {text}" if results else f"  {text}"
 
     def special(self, op: Any, name: str, args: Sequence[SSAValue]) -> str:
         properties, result = op.properties, _type(op.results[0].type) if op.results else "void"

@@ -17,4 +17,5 @@ from irkit.core.xdsl_fixes.faults.ir import (
     token_text,
     unregistered_attribute,
 )
-from irkit.core.xdsl_fixes.speedups.ir import create_op, operands_of, successors_of
+from irkit.core.xdsl_fixes.speedups.ir import append_op, create_op, operands_of, ops_of, successors_of
+from irkit.core.xdsl_fixes.speedups.ops import QuickOperation

@@ -108,7 +108,7 @@ class ConstantOp(Op):
 
 def literal_of(value: SSAValue) -> Array | None:
     """A constant's elements, with rank 0 for a splat."""
-    return value.owner.value.data if isinstance(value.owner, ConstantOp) else None
+    return op.value.data if isinstance(op := value.owner, ConstantOp) else None
 
 
 def splat_of(value: SSAValue) -> Any:

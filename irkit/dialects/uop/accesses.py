@@ -5,17 +5,18 @@ from __future__ import annotations
 from typing import Self
 
 from xdsl.ir import SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect
 
 from irkit.core.ops import Op, emit, parse_value, print_attributes_and_types, require, require_types
+from irkit.core.xdsl_fixes import QuickOperation
 from irkit.dialects.types import BOOL, INDEX, dtype_of, lanes_of, vector
 from irkit.dialects.uop.values import VALUES, require_kind
 
 
-class Access(IRDLOperation):
+class Access(QuickOperation):
     """A scalar index names consecutive elements, and a vector of indices names one for each lane. A mask is one boolean
     or one for each lane, and memory is not touched where it is false."""
 

@@ -8,7 +8,6 @@ from typing import Self
 from xdsl.dialects.builtin import IntAttr
 from xdsl.ir import Block, Region
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_op_definition,
     operand_def,
     prop_def,
@@ -35,6 +34,7 @@ from irkit.core.ops import (
     terminator,
     yielded,
 )
+from irkit.core.xdsl_fixes import QuickOperation
 from irkit.dialects.types import BOOL, INDEX
 from irkit.dialects.uop.values import VALUES, require_kind
 
@@ -61,7 +61,7 @@ def _print_body(printer: Printer, region: Region) -> None:
 
 
 @irdl_op_definition
-class For(IRDLOperation):
+class For(QuickOperation):
     """`%r = uop.for %i = %lo to %hi step 2 carry(%a = %init) {...}`. It may run no times. The step defaults to 1."""
 
     name = "uop.for"
@@ -125,7 +125,7 @@ class While(CarryingLoop):
 
 
 @irdl_op_definition
-class If(IRDLOperation):
+class If(QuickOperation):
     """`%r = uop.if %condition {...} else {...}`. Without results, the `else` is optional."""
 
     name = "uop.if"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 from xdsl.dialects.builtin import IntAttr, StringAttr
 from xdsl.ir import Operation, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, region_def, result_def, traits_def
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def, region_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, MemoryAllocEffect, NoTerminator, SymbolOpInterface
@@ -26,6 +26,7 @@ from irkit.core.ops import (
     require,
     require_types,
 )
+from irkit.core.xdsl_fixes import QuickOperation
 from irkit.dialects.types import BF16, F16, F32, INDEX, MAX_ELEMENTS, dtype_of, vector
 from irkit.dialects.uop.control import Yield
 from irkit.dialects.uop.values import PureOp, require_kind
@@ -39,7 +40,7 @@ STOPPABLE = "stoppable"
 """On a kernel of one group: Ctrl-C must stop its long loops on a CPU, as it does those of the program."""
 
 
-class Definition(IRDLOperation):
+class Definition(QuickOperation):
     sym_name = prop_def(StringAttr)
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), NoTerminator())

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from irkit.analysis.masks import masking_select
 from irkit.core.index import Index
-from irkit.core.xdsl_fixes import operands_of
+from irkit.core.xdsl_fixes import operands_of, ops_of
 from irkit.dialects import kern
 from irkit.dialects.types import BOOL, dtype_of, lanes_of, shape_of
 from irkit.lowering.linearize.memory import Layout, Memory
@@ -42,7 +42,7 @@ class Formulas:
         values alive. Only reads from registers go first and together, so that a reduction has one loop for all."""
         frames: list[Values] = [dict(zip(stage.body.block.args, args)) for args in carried or [()] * len(points)]
         waiting: list[Operation] = []
-        for op in list(stage.body.block.ops)[:-1]:
+        for op in ops_of(stage.body.block)[:-1]:
             if isinstance(op, kern.Read) and op.source not in self.storage:
                 if op.dynamic:
                     for point, frame in zip(points, frames):

@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 
 from irkit.analysis.cost.arithmetic import LONGEST_SHUFFLED_STRIDE
 from irkit.analysis.tiles import Tile
-from irkit.core.index import ZERO, Index, ceil_div, constant, flatten, maximum, minimum, var
+from irkit.core.index import ZERO, Index, ceil_div, constant, flatten, maximum, minimum, var, weighted_sum
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.schedule import Loop
 from irkit.dialects.types import BOOL, I32, INDEX, DType, dtype_of, lanes_of, size_of
@@ -89,7 +89,11 @@ class Memory:
             self.variables[name], self.lanes[name] = self.b.constant(np.arange(width), INDEX, width), width
 
     def width(self, *indices: Index) -> int:
-        return max((self.lanes.get(name, 1) for index in indices for name in index.variables), default=1)
+        widest = 1
+        for index in indices:
+            for name in index.variables.intersection(self.lanes):
+                widest = max(widest, self.lanes[name])
+        return widest
 
     def along_lanes(self, index: Index) -> tuple[Index, int] | None:
         """The value in lane 0 and the step from lane to lane, if there is one step."""
@@ -98,13 +102,13 @@ class Memory:
             return index, 0
         name = f"lane{width}"
         stride = index.stride(name)
-        if stride is None or any(other in self.lanes for other in index.variables - {name}):
+        if stride is None or not index.variables.intersection(self.lanes) <= {name}:
             return None
-        return index - lane(width) * stride, stride
+        return weighted_sum([(index, 1), (lane(width), -stride)]), stride
 
     def value(self, index: Index, dtype: DType = INDEX) -> SSAValue:
-        b, width, linear = self.b, self.width(index), self.along_lanes(index)
-        if width == 1 or not linear:
+        b, width = self.b, self.width(index)
+        if width == 1 or not (linear := self.along_lanes(index)):
             return b.cast(b.index(index, self.variables), dtype)
         steps = b.cast(b.constant(np.arange(width) * linear[1], INDEX, width), dtype)
         return b.apply("add", self.value(linear[0], dtype), steps)

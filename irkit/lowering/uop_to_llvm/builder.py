@@ -75,7 +75,9 @@ class LlvmBuilder(Builder):
         self, name: str, operands: Sequence[SSAValue], type: Attribute | None = None, **values: Attribute
     ) -> SSAValue:
         """An op with one result, by default of its last operand's type."""
-        return self.op(name, operands, [type or operands[-1].type], **values).results[0]
+        op = create_op(OPS[name], operands, [type or operands[-1].type], _defaults(name) | values, self.location)
+        [result] = self.insert(op).results
+        return result
 
     def at_entry(self, name: str, operands: Sequence[SSAValue], type: Attribute, **values: Attribute) -> SSAValue:
         """An op at the top of the function, straight after its operands."""

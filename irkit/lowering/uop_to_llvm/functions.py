@@ -15,7 +15,7 @@ from irkit.analysis.memory import CACHE_LINE, scratch_layout
 from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import Machine
 from irkit.core.signature import LAUNCH
-from irkit.core.xdsl_fixes import operands_of
+from irkit.core.xdsl_fixes import operands_of, ops_of
 from irkit.dialects import uop
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import BOOL, I8, I32, I64, bytes_of, dtype_of, info, lanes_of, vector
@@ -57,7 +57,7 @@ class FunctionLowering:
         lower = self.lower  # binding a dispatching method costs as much as making an op
         for index in filter(indices.__contains__, block.args):
             self.point(index)
-        for op in block.ops:
+        for op in ops_of(block):
             self.b.location, results = op.location, tuple(op.results)
             if results and results[0] in self.pointers.steps:
                 self.point(results[0], *operands_of(op))
@@ -69,9 +69,9 @@ class FunctionLowering:
                 yielded = operands
             else:
                 lowered = lower(op, *operands)
-                values.update(zip(results, [lowered] if isinstance(lowered, SSAValue) else lowered or ()))
-            for index in filter(indices.__contains__, results):
-                self.point(index)
+                values.update(zip(results, lowered if isinstance(lowered, tuple) else [lowered]))
+            for result in filter(indices.__contains__, results):
+                self.point(result)
         return yielded
 
     def point(self, index: SSAValue, start: SSAValue | None = None, step: SSAValue | None = None) -> None:

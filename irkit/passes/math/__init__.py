@@ -22,6 +22,7 @@ from xdsl.passes import ModulePass
 
 from irkit.analysis.levels import require_uop_kernels
 from irkit.core.builder import ops_within, replace
+from irkit.core.xdsl_fixes import operands_of
 from irkit.dialects import uop
 from irkit.dialects.irkit import Machine, machine_in
 from irkit.dialects.types import F16, F32, dtype_of
@@ -40,7 +41,7 @@ def _native(machine: Machine | None) -> set[str]:
 
 
 def _expansion(op: uop.Elementwise, b: UopBuilder, native: Collection[str]) -> Term | None:
-    name, dtype, source = op.SCALAR, dtype_of(op.result), dtype_of(op.operands[-1])
+    name, dtype, source = op.SCALAR, dtype_of(op.result), dtype_of(operands_of(op)[-1])
     narrow = (dtype.wide is not dtype or source.wide is not source) and name not in ("select", "bitcast")
     function = FUNCTIONS.get(name) if dtype.kind == "f" and name not in native else None
     f16_cast = name == "cast" and {source, dtype} == {F16, F32}
