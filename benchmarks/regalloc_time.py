@@ -5,7 +5,7 @@ import random
 import time
 
 from irkit.builtin import default_registry
-from irkit.core.passes import collector_paused
+from irkit.core.forks import collector_paused
 from irkit.core.text import parse_module
 from irkit.passes.regalloc import allocate
 

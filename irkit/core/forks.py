@@ -41,6 +41,19 @@ def undivided() -> Iterator[None]:
         _busy.pop(thread, None)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """IR is full of cycles and nearly all of it stays alive, so collecting while compiling only doubles the time."""
+    with undivided():  # or a child forked meanwhile would never collect again
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
 class Turns:
     """A lock that is free in a forked child, for state that its next holder overwrites anyway."""
 

@@ -8,10 +8,9 @@ A pass is an xDSL `ModulePass`. It may add two class attributes:
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +24,6 @@ from xdsl.utils.exceptions import DiagnosticException
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import Diagnostic, IrkitError, blame, place_of, report, suggestion
 from irkit.core.extensions import Placement
-from irkit.core.forks import undivided
 from irkit.core.options import make_pass, options_of, pass_text
 from irkit.core.pipeline_text import Spec, parse_pipeline
 from irkit.core.registry import Registry
@@ -168,19 +166,6 @@ class _PipelineBuilder:
             raise IrkitError(f"unknown anchor '{name}'{suggestion(name, known)}")
         if not cls.has_trait(IsolatedFromAbove):
             raise IrkitError(f"'{name}' cannot be an anchor, since it is not isolated from above")
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """IR is full of cycles and nearly all of it stays alive, so collecting while compiling only doubles the time."""
-    with undivided():  # or a child forked meanwhile would never collect again
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
 
 
 def run_pipeline(

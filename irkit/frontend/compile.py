@@ -16,7 +16,7 @@ from irkit.backends.program import Program
 from irkit.builtin import TARGETS, registry_with
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Extensions, installed_plugins, is_file_plugin
-from irkit.core.forks import undivided
+from irkit.core.forks import collector_paused, undivided
 from irkit.core.imported import loaded_files, search_path, stamp, unchanged
 from irkit.core.source import read_text
 from irkit.frontend.options import DEFAULT_TARGET, TUNING_SECONDS, Options
@@ -85,7 +85,8 @@ def compile_with(
         if unchanged(imported):
             return pickle.loads(program).bind(constants or {})
 
-    from irkit.frontend.pipeline import compile_source
+    with collector_paused():  # importing xDSL makes many objects and no garbage
+        from irkit.frontend.pipeline import compile_source
 
     compiled = compile_source(source, name, options, verify_semantics)
     if key and compiled.main.cacheable:

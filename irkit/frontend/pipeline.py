@@ -15,8 +15,9 @@ from irkit.backends.targets import resolved
 from irkit.builtin import registry_with
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Placement
+from irkit.core.forks import collector_paused
 from irkit.core.options import pass_text
-from irkit.core.passes import Instrument, build_pipeline, collector_paused, leaves, run_pipeline
+from irkit.core.passes import Instrument, build_pipeline, leaves, run_pipeline
 from irkit.core.registry import Registry
 from irkit.core.text import parse_module, print_ir
 from irkit.core.verify import verify

@@ -18,8 +18,9 @@ from xdsl.traits import IsTerminator
 from irkit.analysis.entry import entry_point
 from irkit.core.builder import erase, ops_within, replace
 from irkit.core.diagnostics import IrkitError, handling
+from irkit.core.forks import collector_paused
 from irkit.core.ops import yielded
-from irkit.core.passes import collector_paused, pipeline_text, run_pipeline
+from irkit.core.passes import pipeline_text, run_pipeline
 from irkit.core.registry import Registry
 from irkit.core.text import parse_module, print_ir
 from irkit.core.verify import verify

@@ -14,6 +14,7 @@ from irkit.analysis.entry import entry_point
 from irkit.backends.aot import machine_code
 from irkit.backends.llvm.jobs import Jobs
 from irkit.backends.llvm.program import NativeProgram
+from irkit.backends.llvm.runtime import compile_ahead
 from irkit.backends.llvm.text import print_symbol, symbol
 from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import Machine, host, missing_here
@@ -79,6 +80,7 @@ def _declaration(name: str) -> str:
 @contextmanager
 def overlapped_build() -> Iterator[Callable[[ModuleOp], NativeProgram]]:
     """LLVM starts on each function as soon as `uop-to-llvm` has made it."""
+    compile_ahead()
     with Jobs() as jobs:
         build = _Build(jobs)
         with setting(ON_LOWERED, build.add):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import cache
 from math import prod
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -34,12 +36,28 @@ def pool_source(arch: str) -> str:
     return _source("pool.ll") + _source(f"{arch}.ll")
 
 
+@cache
+def _object() -> bytes:
+    entry = _source("entry.ll").replace("OBJECT_HEAD", str(object.__basicsize__))
+    text = pool_source(host().arch) + _source("signals.ll") + entry
+    return cached(key_of(text), lambda: compile_object(text, host()))
+
+
+@cache
+def compile_ahead() -> None:
+    """Begins on another thread what the first `runtime()` would do, which is also left to report any failure."""
+
+    def work() -> None:
+        with LLVM_LOCK, suppress(Exception):
+            _object()
+
+    with suppress(RuntimeError):  # no thread is to be had
+        Thread(target=work, name="irkit-llvm", daemon=False).start()
+
+
 class Runtime:
     def __init__(self) -> None:
-        entry = _source("entry.ll").replace("OBJECT_HEAD", str(object.__basicsize__))
-        text = pool_source(host().arch) + _source("signals.ll") + entry
-        code = cached(key_of(text), lambda: compile_object(text, host()))
-        library = Library([code], [LAUNCH, *(f"irkit.{name}" for name in _EXPORTS)], {})
+        library = Library([_object()], [LAUNCH, *(f"irkit.{name}" for name in _EXPORTS)], {})
         self._library = library  # never unloaded, since the workers never leave it
         ctypes.PYFUNCTYPE(None)(library["irkit.start"])()
         self.launch: int = library[LAUNCH]

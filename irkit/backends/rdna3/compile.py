@@ -14,8 +14,9 @@ from irkit.backends.rdna3.operations import Execution
 from irkit.backends.rdna3.registers import Registers
 from irkit.backends.rdna3.state import HANDLER_ARGUMENTS
 from irkit.core.builder import Builder
+from irkit.core.forks import collector_paused
 from irkit.core.machine import Machine
-from irkit.core.passes import collector_paused, run_pipeline
+from irkit.core.passes import run_pipeline
 from irkit.dialects import uop
 from irkit.dialects.irkit import TARGET, TargetAttr
 from irkit.dialects.types import INDEX, U8, U32, buffer

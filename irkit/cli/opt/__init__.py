@@ -22,7 +22,8 @@ from irkit.cli.opt.reports import Statistics, Timer
 from irkit.core.diagnostics import Diagnostic, IrkitError, handling, line_at
 from irkit.core.expectations import expectations_in, mismatches
 from irkit.core.files import write_whole
-from irkit.core.passes import Instrument, build_pipeline, collector_paused, leaves, pipeline_text, run_pipeline
+from irkit.core.forks import collector_paused
+from irkit.core.passes import Instrument, build_pipeline, leaves, pipeline_text, run_pipeline
 from irkit.core.registry import Registry
 from irkit.core.reproducer import local_reproducer, recorded_pipeline, reproducer, written_on_failure
 from irkit.core.source import decode, read_text

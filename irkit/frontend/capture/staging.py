@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irkit.core.diagnostics import IrkitError, Place
-from irkit.core.passes import collector_paused
+from irkit.core.forks import collector_paused
 from irkit.core.scopes import setting
 from irkit.frontend.capture import values
 from irkit.frontend.capture.calls import Hooks

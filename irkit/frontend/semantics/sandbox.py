@@ -18,7 +18,8 @@ import numpy as np
 from irkit.builtin import DIALECTS, registry_with
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import IrkitError
-from irkit.core.passes import build_pipeline, collector_paused, run_pipeline
+from irkit.core.forks import collector_paused
+from irkit.core.passes import build_pipeline, run_pipeline
 from irkit.core.text import parse_module
 from irkit.frontend.loading import load
 
