@@ -262,12 +262,17 @@ class FunctionLowering:
 
     @lower.register
     def _(self, op: uop.Launch, *arguments: SSAValue) -> None:
+        """A launch ends its block and finds its temporaries anew. LLVM's time grows faster than a block's length, and
+        than the number of values that live across calls."""
         b = self.b
         if not self.slots:
             most = max(len(x.arguments) for x in self.definition.walk() if isinstance(x, uop.Launch))
             self.slots = b.at_entry("alloca", [b.constant(max(1, most))], POINTER, elem_type=I64.type)
-        for n, argument in enumerate(arguments):
-            b.store(argument, b.address(self.slots, n, I64), 8)
+        for n, (old, argument) in enumerate(zip(operands_of(op), arguments)):
+            value = self.lower(old.owner) if isinstance(old.owner, uop.Temp) else argument
+            b.store(value, b.address(self.slots, n, I64), 8)
         groups, offset, *others = self.launches.sizes[op]
         kernel, scratch = self.address_of(KERNEL_PREFIX + op.symbol), b.address(b.entry.args[1], offset)
         b.insert(llvm.CallOp(LAUNCH, kernel, self.slots, b.constant(groups), scratch, *map(b.constant, others)))
+        b.jump(after := Block())
+        b.enter(after)
