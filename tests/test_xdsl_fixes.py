@@ -14,7 +14,7 @@ from irkit import IrkitError
 from irkit.builtin import default_registry
 from irkit.core.diagnostics import place_of
 from irkit.core.text import print_ir
-from irkit.core.xdsl_fixes import operands_of, ops_of, resource_bytes, same_regions
+from irkit.core.xdsl_fixes import may_fold, operands_of, ops_of, resource_bytes, same_regions
 from irkit.core.xdsl_fixes.faults.parser import FixedParser
 from irkit.core.xdsl_fixes.faults.printer import FixedPrinter
 from irkit.core.xdsl_fixes.speedups.parser import FastParser
@@ -138,3 +138,16 @@ def test_quick_ops_answer_as_xdsls_own_do():
         for name, _ in (*op.get_irdl_definition().operands, *op.get_irdl_definition().results):
             if isinstance(accessor := vars(type(op))[name], BaseAccessor):
                 assert getattr(op, name) == BaseAccessor.__get__(accessor, op)
+
+
+def test_only_ops_that_cannot_fold_are_spared_the_folder():
+    module = by_xdsl("""func.func @f(%x: i32) {
+      %0 = arith.constant 0 : i32
+      %1 = arith.addi %0, %x : i32
+      %2 = arith.addi %x, %0 : i32
+      %3 = arith.subi %x, %x : i32
+      %4 = arith.xori %3, %3 : i32
+      func.return
+    }""")
+    ops = list(module.body.block.first_op.body.ops)[1:-1]
+    assert [may_fold(op) for op in ops] == [op.fold() is not None for op in ops] == [True, True, False, False]

@@ -13,7 +13,7 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from irkit.core.diagnostics import IrkitError, blame, suggestion
 from irkit.core.ops import SymbolUse, require
-from irkit.core.xdsl_fixes import operands_of, successors_of
+from irkit.core.xdsl_fixes import operands_of, ops_of, successors_of
 
 MAX_DEPTH = 64
 """Of regions within regions. Walks over them recurse, and at this depth Python's stack has room to spare."""
@@ -91,10 +91,11 @@ def _verify_block(
     """Returns the values that the block defines, which it has added to `visible`."""
     defined: list[SSAValue] = [*block.args]
     visible.update(defined)
-    for op in block.ops:
-        if not visible.issuperset(operands_of(op)):
+    last = block.last_op
+    for op in ops_of(block):
+        if not visible.issuperset(operands := operands_of(op)):
             raise _not_dominated(op, visible)
-        signature = _signature(op) if op.next_op else None
+        signature = None if op is last else _signature(op, operands)
         if signature not in passed:
             _verify(op, visible, uses)
             if signature:
@@ -111,14 +112,14 @@ def _is_simple(cls: type[Operation]) -> bool:
     return any(effects) and not (cls.has_trait(IsTerminator) or issubclass(cls, SymbolUse))
 
 
-def _signature(op: Operation) -> Signature | None:
+def _signature(op: Operation, operands: Iterable[SSAValue]) -> Signature | None:
     """All that the verdict on a simple op depends on, within one region, so that its like need no second look.
 
     MLIR's rule for verifiers is that they do not follow operands to their definitions.
     """
     if op.regions or op.attributes or successors_of(op) or not _is_simple(type(op)):
         return None
-    types = [id(value.type) for value in (*operands_of(op), *op.results)]
+    types = [id(value.type) for value in (*operands, *op.results)]
     return (type(op), len(op.results), *op.properties, *map(id, op.properties.values()), *types)
 
 

@@ -14,7 +14,7 @@ from xdsl.traits import ConstantLike, HasCanonicalizationPatternsTrait, HasFolde
 
 from irkit.core.builder import ops_within
 from irkit.core.rewrite import Change, Rewrite
-from irkit.core.xdsl_fixes import operands_of
+from irkit.core.xdsl_fixes import may_fold, operands_of
 
 Pattern = Callable[[Operation, PatternRewriter], object]
 
@@ -23,12 +23,17 @@ def canonicalizations(context: Context, cls: type[Operation]) -> list[Rewrite]:
     """What xDSL's `canonicalize` would try on an op of this class."""
     patterns: list[tuple[str, Pattern]] = []
     if cls.has_trait(HasFolder, value_if_unregistered=False) and not cls.has_trait(ConstantLike):
-        patterns.append(("fold", Folder(context).replace_with_fold))
+        patterns.append(("fold", partial(_fold, Folder(context))))
     traits = [trait for trait in cls.traits if isinstance(trait, HasCanonicalizationPatternsTrait)]
     for trait in sorted(traits, key=lambda trait: type(trait).__name__):  # they come in a set
         patterns += [(type(pattern).__name__, pattern.match_and_rewrite) for pattern in trait.get_patterns(cls)]
     recorder = _Recorder()
     return [Rewrite(name, partial(recorder.fire, pattern)) for name, pattern in patterns]
+
+
+def _fold(folder: Folder, op: Operation, rewriter: PatternRewriter) -> None:
+    if may_fold(op):
+        folder.replace_with_fold(op, rewriter)
 
 
 class _Recorder:

@@ -24,7 +24,7 @@ from xdsl.traits import IsolatedFromAbove
 from irkit.core.builder import erase, replace
 from irkit.core.rewrite import is_dead, is_pure, prune
 from irkit.core.statistics import count
-from irkit.core.xdsl_fixes import operands_of, same_regions
+from irkit.core.xdsl_fixes import operands_of, ops_of, same_regions
 
 
 def _same(a: Operation, b: Operation) -> bool:
@@ -38,7 +38,7 @@ def _same(a: Operation, b: Operation) -> bool:
 
 def _visit(block: Block, known: dict[Any, list[Operation]]) -> None:
     added = []
-    for op in block.ops:
+    for op in ops_of(block):
         for region in op.regions:
             isolated = op.has_trait(IsolatedFromAbove)
             for inner in region.blocks:
