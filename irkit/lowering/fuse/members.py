@@ -127,9 +127,9 @@ def _maps(member: Member, source: Member) -> bool:
 def families(staging: Staging, stages: Mapping[StageDraft, kern.Stage]) -> dict[Operation, Member]:
     """For each op that has become a stage, unless it belongs to the family of another."""
     members = {draft: Member(op, draft.origin) for draft, op in stages.items()}
-    for draft, member in members.items():
+    for draft, copy in members.items():
         if draft.copy_for:
-            members[draft.copy_for].copies.append(member)
+            members[draft.copy_for].copies.append(copy)
     heads = {draft.origin: member for draft, member in members.items() if not draft.copy_for}
     recent: list[Member] = []
     """The reductions since which little has been stored, so that to wait for their readers takes little memory."""

@@ -106,6 +106,8 @@ def _placed(kernel: Outline, machine: Machine, style: Style) -> Draft:
             if alone and stage.contracts and stage.name not in nested and not source.combiner and not read.follows:
                 operands[source.name] = stage.name
                 in_registers.discard(source.name)
+            elif not (source.ops or source.combiner) and all(x.is_argument for x in source.reads):
+                in_registers.add(source.name)  # it only moves elements
             elif source.name in in_registers and (stage.combiner or stage.name in nested):
                 nested.add(source.name)
     long = [
