@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import UnknownLoc
 from xdsl.folder import Folder
 from xdsl.ir import Operation, OpResult
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike, HasCanonicalizationPatternsTrait, HasFolder
 
 from irkit.core.builder import ops_within
@@ -37,18 +38,21 @@ def _fold(folder: Folder, op: Operation, rewriter: PatternRewriter) -> None:
 
 
 class _Recorder:
-    """Listens to a rewriter, which is kept for as long as the patterns leave the same op alone."""
+    """Listens to a rewriter, which is kept for as long as the patterns change nothing."""
 
     def __init__(self) -> None:
         self.op: Operation | None = None
         self.change = Change([], [])
 
     def fire(self, pattern: Pattern, op: Operation) -> Change | None:
-        if op is not self.op:
+        if self.op is None:
             self.op, self.rewriter = op, PatternRewriter(op)
             self.rewriter.operation_insertion_handler.append(self.inserted)
             self.rewriter.operation_modification_handler.append(self.modified)
             self.rewriter.operation_removal_handler.append(self.removed)
+        elif op is not self.op:
+            self.op = self.rewriter.current_operation = op
+            self.rewriter.insertion_point, self.rewriter.name_hint = InsertPoint.before(op), None
         pattern(op, self.rewriter)
         if not self.rewriter.has_done_action:
             return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -30,6 +30,7 @@ class Formulas:
         self.storage: dict[SSAValue, Storage] = {}
         """Where each tensor is. A stage that is not here is in registers, and `compute` gives its results."""
         self.compute = compute
+        self._indexing = cache(lambda op: (op.bounded(), op.dynamic))
 
     def evaluate(
         self,
@@ -75,14 +76,15 @@ class Formulas:
 
     def _coords(self, op: kern.Indexing, point: Point, frame: Values) -> list[Coord]:
         """Each index inherits the guards of the axes that it uses."""
+        indices, dynamic = self._indexing(op)
         values = {axis: coord.at for axis, coord in point.items()}
-        values |= {name: self.memory.bind(frame[x], *dtype_of(x).limits) for name, x in op.dynamic.items()}
+        values |= {name: self.memory.bind(frame[x], *dtype_of(x).limits) for name, x in dynamic.items()}
         return [
             Coord(
                 index.substitute(values),
                 tuple(g for axis, x in point.items() if axis in index.variables for g in x.guards),
             )
-            for index in op.bounded()
+            for index in indices
         ]
 
     def _address(self, op: kern.Read, coords: Sequence[Coord]) -> Index:
