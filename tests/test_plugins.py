@@ -109,7 +109,7 @@ def test_a_plugin_that_is_missing_or_empty(command):
 
 @pytest.mark.parametrize(
     ("flag", "expected"),
-    [("before", "mine,cse,separate"), ("after", "cse,mine,separate"), ("instead-of", "},mine,separate")],
+    [("before", "},mine,cse,"), ("after", "},cse,mine,"), ("instead-of", "},mine,unroll-turns")],
 )
 def test_placing_a_pass(command, flag, expected):
     plugin, placement = rule("exp", "neg") + MINE, f"--{flag}=cse=mine"
