@@ -8,7 +8,7 @@ from programs import build
 
 import irkit
 from irkit.dialects.types import from_numpy
-from irkit.lowering.formulas import Tensor, arithmetic, bits, series, statistics
+from irkit.lowering.formulas import Tensor, arithmetic, bits, order, series, statistics
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -81,3 +81,12 @@ def test_formula(name):
             np.testing.assert_allclose(
                 got, want, {4: 1e-6, 8: 1e-12}[want.itemsize] if want.dtype.kind == "f" else 0, strict=True
             )
+
+
+def test_formulas_on_sorted_data():
+    lots, table = np.sort(X), np.sort(X[0, 0])
+    np.testing.assert_array_equal(order.count_passed(table, X, lambda entry: entry < X), np.searchsorted(table, X))
+    np.testing.assert_allclose(order.interp(X, table, X[1, 1]), np.interp(X, table, X[1, 1]))
+    np.testing.assert_array_equal(order.median(lots), np.median(X, -1))
+    for fraction in (0, 0.3, 0.7, 1):
+        np.testing.assert_allclose(order.quantile(lots, fraction=fraction, dtype=X.dtype), np.quantile(X, fraction, -1))

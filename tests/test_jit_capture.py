@@ -27,7 +27,7 @@ def run(text, jit, file=None):
     def attempt(function, *args):
         try:
             seen.append(copy.deepcopy(function(*args)))
-        except (IndexError, ValueError, KeyError, OverflowError, ZeroDivisionError) as error:
+        except (IndexError, ValueError, KeyError, ArithmeticError) as error:
             seen.append(type(error).__name__.removeprefix("Located"))
 
     if file:
@@ -88,7 +88,7 @@ REFUSED = [
     ("", "x.astype('>i4').view('u4')", "byte order"),
     ("", "x + np.datetime64('now').astype(int)", "the date"),
     ("import pathlib; file = pathlib.Path('rate')", "x + float(file.read_text())", "cannot follow read_text"),
-    ("", "np.errstate(divide='raise')", "floating-point"),
+    ("", "np.errstate(divide='call')", "floating-point"),
     ("", "x * {1: 2}[x.argmax()]", "Python number"),
     ("view = X[1:]", "np.add(view, 1, out=x[1:])", "shares memory"),
 ]

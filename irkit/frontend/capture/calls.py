@@ -147,8 +147,8 @@ class Hooks:
                 return computed(function, *args)
         if _among(function, _CONVERSIONS) and args and holds_stand_in(args[0]) and "like" not in kwargs:
             return Traced.__array_function__(args[0], function, (), args, kwargs)
-        if function is np.errstate and {"raise", "call"} & {*kwargs.values()}:
-            raise refusal("a program raises no floating-point errors: test its results with np.isfinite")
+        if function is np.errstate and "call" in kwargs.values():
+            raise refusal("a program cannot call back on floating-point errors: use 'raise', or np.isfinite")
         if module.startswith(("numpy", "pandas")) and args and type(args[0]) is str and args[0] in ("now", "today"):
             raise refusal("irkit.jit cannot follow the date, which differs on each call: use time.time()")
         if not _among(function, _INCURIOUS) and type(owner_of(function)) not in (list, dict, set):

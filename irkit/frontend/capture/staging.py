@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy._core.umath import _extobj_contextvar  # np.geterr() takes a microsecond
 
 from irkit.core.diagnostics import IrkitError, Place
 from irkit.core.forks import collector_paused
@@ -23,7 +24,7 @@ from irkit.frontend.tracing.array import array, fresh, require_plain
 from irkit.frontend.tracing.checks import INJECTED
 from irkit.frontend.tracing.errors import error_at
 from irkit.frontend.tracing.numbers import NeedsValue
-from irkit.frontend.tracing.trace import ACTIVE, LIBRARIES, Check, Trace, refusal, user_place
+from irkit.frontend.tracing.trace import ACTIVE, LIBRARIES, Check, Trace, raised_flags, refusal, user_place
 from irkit.frontend.tracing.trees import flatten, unflatten
 
 MOST_ATTEMPTS = 16
@@ -92,6 +93,8 @@ class _Attempt:
     def _arguments(self, subject: Subject, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
         script, outside = self.trace.script, self.outside
         script.require(f"len(args) == {len(args)}")
+        is_unchanged = f"{script.applied(_extobj_contextvar.get)} is {script.constant(_extobj_contextvar.get())}"
+        script.require(f"{is_unchanged} or {script.applied(raised_flags)} == {script.constant(raised_flags())}")
         Path(script, "kwargs", None).require_keys(tuple(kwargs))
         parameters = [n for n in range(len(args) + len(subject.constants)) if n not in subject.constants]
 

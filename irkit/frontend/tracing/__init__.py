@@ -7,6 +7,7 @@ functions; most are written in terms of simpler NumPy functions, which are trace
 from irkit.frontend.tracing import (
     creation,
     elementwise,
+    flags,
     indexing,
     ordering,
     products,
@@ -16,4 +17,15 @@ from irkit.frontend.tracing import (
     views,
 )
 
-__all__ = ["creation", "elementwise", "indexing", "ordering", "products", "reductions", "shapes", "ufuncs", "views"]
+__all__ = [
+    "creation",
+    "elementwise",
+    "flags",
+    "indexing",
+    "ordering",
+    "products",
+    "reductions",
+    "shapes",
+    "ufuncs",
+    "views",
+]

@@ -17,7 +17,7 @@ from irkit.dialects.types import Shape, info
 from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.memory import Step, Storage, View
 from irkit.frontend.tracing.numbers import Number
-from irkit.frontend.tracing.trace import ACTIVE, builder, current, element_type, refusal
+from irkit.frontend.tracing.trace import ACTIVE, builder, current, element_type, raised_flags, refusal
 from irkit.frontend.tracing.trees import map_leaves
 
 Function = Callable[..., Any]
@@ -25,7 +25,8 @@ FunctionT = TypeVar("FunctionT", bound=Function)
 Strides = tuple[int, ...] | None
 
 IMPLEMENTATIONS: dict[Any, Function] = {}
-"""By the NumPy function or the `ndarray` method that each stands for. `np.ufunc` stands for all ufuncs."""
+"""By the NumPy function or the `ndarray` method that each stands for. `np.ufunc` stands for all ufuncs, and
+`np.errstate` for the checks of floating-point errors."""
 
 _SHAPED_BY_VALUES = (
     "nonzero flatnonzero argwhere unique unique_values unique_counts extract compress trim_zeros".split()
@@ -65,10 +66,18 @@ class Origin(NamedTuple):
     """Among the call's results, if it has several."""
 
 
+def _checked(name: str, is_elementwise: bool, operands: Sequence[Any], compute: Function, where: Any = True) -> Any:
+    trace = current()
+    if trace.in_call or not raised_flags():
+        return trace.call(name, lambda *_: compute(), operands)
+    return trace.call(name, IMPLEMENTATIONS[np.errstate], name, is_elementwise, operands, compute, where)
+
+
 def _call(name: str, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Trace a NumPy function, and note which of its results are views."""
     is_users = not current().in_call
-    made = current().call(name, _with_out, IMPLEMENTATIONS[function], *args, **kwargs)
+    compute = partial(_with_out, IMPLEMENTATIONS[function], *args, **kwargs)
+    made = _checked(name, name == "astype", [*args, *kwargs.values()], compute)
     parents = [x for x in (*args, *kwargs.values()) if type(x) is Traced and not x.is_scalar] if is_users else []
     for position, view in enumerate(made) if type(made) in (list, tuple) else [(None, made)]:
         if type(view) is Traced and all(view is not x for x in parents):
@@ -168,7 +177,10 @@ class Traced(NDArrayOperatorsMixin):
         raise refusal(message)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return current().call(ufunc.__name__, IMPLEMENTATIONS[np.ufunc], ufunc, method, *inputs, **kwargs)
+        compute = partial(IMPLEMENTATIONS[np.ufunc], ufunc, method, *inputs, **kwargs)
+        if method != "__call__" or ufunc.signature:
+            return _checked(ufunc.__name__, False, [*inputs, kwargs.get("initial")], compute)
+        return _checked(ufunc.__name__, True, inputs, compute, kwargs.get("where", True))
 
     def __array_function__(self, function: Function, types: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if function not in IMPLEMENTATIONS:

@@ -31,12 +31,16 @@ class LocatedOverflowError(IrkitError, OverflowError): ...
 class LocatedZeroDivisionError(IrkitError, ZeroDivisionError): ...
 
 
+class LocatedFloatingPointError(IrkitError, FloatingPointError): ...
+
+
 _LOCATED: dict[type[Exception], type[IrkitError]] = {
     AxisError: LocatedAxisError,
     IndexError: LocatedIndexError,
     ValueError: LocatedValueError,
     TypeError: LocatedTypeError,
     OverflowError: LocatedOverflowError,
+    FloatingPointError: LocatedFloatingPointError,
     ZeroDivisionError: LocatedZeroDivisionError,
 }
 NUMPY_ERRORS = tuple(_LOCATED)

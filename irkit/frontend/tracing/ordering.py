@@ -11,11 +11,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from xdsl.ir import SSAValue
 
 from irkit.dialects.types import I64
-from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, kind, result
+from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, result
 from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.reductions import axes_of, kept
 from irkit.frontend.tracing.trace import builder
 from irkit.lowering import compound
+from irkit.lowering.formulas import order
 from irkit.lowering.formulas.bits import nan_last_key
 from irkit.lowering.formulas.tensor import tensors
 
@@ -55,13 +56,9 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     if a.ndim != 1 or side not in ("left", "right"):
         raise ValueError("takes a vector to search, and a side of 'left' or 'right'")
     a, v = array(a, common_type(a, v)), array(v, common_type(a, v))
-    count = np.zeros_like(v, np.intp)[()]
-    for bit in reversed(range(a.size.bit_length())):  # bisection finds the answer a bit at a time
-        more = count + (1 << bit)
-        probe = a[np.minimum(more, a.size) - 1].value
-        passed = result(_precedes(probe, v.value)) if side == "left" else ~result(_precedes(v.value, probe))
-        count = np.where(passed & (more <= a.size), more, count)[()]
-    return count
+    if side == "left":
+        return order.count_passed(a, v, lambda entry: result(_precedes(entry.value, v.value)))
+    return order.count_passed(a, v, lambda entry: ~result(_precedes(v.value, entry.value)))
 
 
 @implements(np.isin)
@@ -78,18 +75,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     x, xp, fp = (array(each, np.float64) for each in (x, xp, fp))
     if xp.shape != fp.shape or xp.ndim != 1 or xp.size < 2:
         raise UnsupportedValueError("only two vectors of one length, of two or more points, can be traced")
-    at = np.clip(searchsorted(xp, x, "right") - 1, 0, xp.size - 2)
-    slope = (fp[at + 1] - fp[at]) / (xp[at + 1] - xp[at])
-    forwards, backwards = slope * (x - xp[at]) + fp[at], slope * (x - xp[at + 1]) + fp[at + 1]
-    cases = [
-        (x != x, x),
-        (x < xp[0], fp[0] if left is None else left),
-        (x > xp[-1], fp[-1] if right is None else right),
-        (x == xp[-1], fp[-1]),
-        ((x == xp[at]) | (fp[at] == fp[at + 1]), fp[at]),
-        (forwards != forwards, backwards),  # an infinite value spoils only one of the two
-    ]
-    return np.select([condition for condition, _ in cases], [value for _, value in cases], forwards)[()]
+    return order.interp(x, xp, fp, left, right)
 
 
 def _sorted_lots(a: Any, axes: Sequence[int]) -> Any:
@@ -101,34 +87,20 @@ def _sorted_lots(a: Any, axes: Sequence[int]) -> Any:
     return sort(moved.reshape(*moved.shape[: a.ndim - len(axes)], count))
 
 
-def _unless_nan(statistic: Any, lots: Any) -> Any:
-    return np.where(np.isnan(lots[..., -1]), np.nan, statistic) if kind(lots) == "f" else statistic
-
-
 @implements(np.median)
 def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Traced:
     axes = axes_of(a, axis)
-    lots = _sorted_lots(a, axes)
-    count = lots.shape[-1]
-    return kept(_unless_nan(lots[..., (count - 1) // 2 : count // 2 + 1].mean(-1), lots), a, axes, keepdims)
+    return kept(order.median(_sorted_lots(a, axes)), a, axes, keepdims)
 
 
 @implements(np.quantile)
 def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    a, fractions = array(a), np.asarray(q, np.float64)
+    a, fractions = array(a), np.asarray(q)
     if not ((fractions >= 0) & (fractions <= 1)).all():
         raise ValueError("quantiles must lie between 0 and 1")
     axes = axes_of(a, axis)
-    lots, found = _sorted_lots(a, axes), []
-    dtype, last = np.quantile(np.ones(1, a.dtype), q).dtype, lots.shape[-1] - 1
-    for position in (fractions * last).ravel().tolist():
-        below, above, part = lots[..., int(position)], lots[..., min(int(position) + 1, last)], position % 1
-        if np.asarray(q).dtype.kind in "biu":  # NumPy takes the element, and never meets inf - inf
-            between = below
-        else:
-            gap = array(above - below, dtype)
-            between = below + gap * part if part < 0.5 else above - gap * (1 - part)
-        found.append(kept(_unless_nan(array(between, dtype), lots), a, axes, keepdims))
+    lots, dtype = _sorted_lots(a, axes), np.quantile(np.ones(1, a.dtype), q).dtype
+    found = [kept(order.quantile(lots, fraction=x, dtype=dtype), a, axes, keepdims) for x in fractions.ravel().tolist()]
     return np.stack(found).reshape(fractions.shape + found[0].shape)[()]
 
 

@@ -96,6 +96,11 @@ def current() -> Trace:
     raise refusal("a traced array is used after its function returned: return it, and do not store it anywhere else")
 
 
+def raised_flags() -> list[str]:
+    """The floating-point errors that NumPy has been told to raise."""
+    return [flag for flag, mode in np.geterr().items() if mode == "raise"]
+
+
 def builder() -> TensorBuilder:
     return current().builder
 
