@@ -90,15 +90,15 @@ class Stage:
     def ordered(self) -> bool:
         return self.combiner == "fold"
 
-    @property
+    @cached_property
     def size(self) -> int:
         return prod(self.spatial.values())
 
-    @property
+    @cached_property
     def points(self) -> int:
         return self.size * prod(self.reduced.values())
 
-    @property
+    @cached_property
     def element_bytes(self) -> int:
         return sum(dtype.bytes for dtype in self.results)
 
@@ -110,7 +110,8 @@ class Stage:
 
     def repeats(self, read: Read) -> float:
         """About how often one of its reads meets each element."""
-        unused = prod(extent for axis, extent in self.axes + self.over if axis not in read.variables)
+        used = read.variables
+        unused = prod([extent for axis, extent in self.axes + self.over if axis not in used])
         return max(self.points / prod(read.shape), unused)
 
 

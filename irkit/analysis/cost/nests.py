@@ -120,9 +120,9 @@ _nest = lru_cache(1 << 10)(Nest)
 
 
 def nest_of(kernel: Outline, name: str, in_registers: Container[str]) -> Nest:
-    stages = [kernel.by_name[name]]
-    for stage in stages:
-        for read in stage.reads:
-            if read.source in in_registers and kernel.by_name[read.source] not in stages:
-                stages.append(kernel.by_name[read.source])
-    return _nest(tuple(stages))
+    names = [name]
+    for each in names:
+        for read in kernel.by_name[each].reads:
+            if read.source in in_registers and read.source not in names:
+                names.append(read.source)
+    return _nest(tuple([kernel.by_name[each] for each in names]))

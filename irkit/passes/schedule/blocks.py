@@ -166,7 +166,8 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
     def row_choices(vectors: int) -> Iterator[dict[str, int]]:
         held = vectors * live + 1 - machine.broadcasts
         most = min((room - vectors - machine.broadcasts) // held, MOST_OPS // (vectors * ops))
-        if vectors == 1 or (vectors * live + 2 <= room and vectors * ops <= MOST_OPS):
+        fits = vectors == 1 or (vectors * live + 2 <= room and vectors * ops <= MOST_OPS)
+        if fits and not (sharing and most > 1):
             yield {}
         for axis in sharing or dict.fromkeys([*axes[:1], *(x for x in axes if x in turned)]) if most > 1 else ():
             streams = any(axis in used for used in vectors_read)
@@ -182,7 +183,8 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
                 if other != axis:
                     yield {axis: rows, other: evenly(nest.extents[other], columns)}
 
-    for vectors in dict.fromkeys(min(longest, n) for n in ((4, 3, 2, 1, 5, 6) if sharing else (4, 2, 1, 8, 16))):
+    counts = dict.fromkeys(min(longest, n) for n in ((4, 3, 2, 5, 6, 1) if sharing else (4, 2, 1, 8, 16)))
+    for vectors in counts:
         for rows in row_choices(vectors):
             block = {
                 name: Cut(width * min(vectors, ceil_div(nest.extents[name], width)), width, True)
@@ -218,6 +220,6 @@ def best_block(nest: Nest, lanes: Lanes, settled: frozenset[tuple[str, int]], ma
     for time, block in timed_blocks(nest, lanes, layouts, machine):
         if time < lowest and (price := _price(nest, time, block, layouts, machine)) < lowest:
             lowest, best = price, (time, block)
-        if lowest <= enough:
+        if best[0] <= enough:
             break
     return best

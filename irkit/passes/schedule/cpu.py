@@ -10,6 +10,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import hypot
 
 from irkit.analysis.cost import TASK, Estimate
@@ -56,14 +57,23 @@ def _descend(draft: Draft, slack: float) -> list[Estimate]:
     return sorted(tried.values(), key=lambda estimate: estimate.cycles)
 
 
+@lru_cache(1 << 8)
+def plan(kernel: Outline, machine: Machine) -> tuple[Draft, Estimate]:
+    """Chooses the nests and the slabs, which decide the order of sums. The estimate is from a quick search."""
+    draft = Draft(kernel, machine, choose_nests(kernel, frozenset(), machine))
+    found = [(draft, _descend(draft, PLANNING_SLACK)[0])]
+    if found[0][1].cycles > _least(draft) * (1 + PLANNING_SLACK / 2) and (cut := with_slabs(draft)):
+        found.append((cut, _descend(cut, PLANNING_SLACK)[0]))
+    return min(found, key=lambda pair: pair[1].cycles)
+
+
 def cheapest(kernel: Outline, machine: Machine, planned: Machine, slack: float) -> Estimate:
-    """Nests and slabs decide the order of sums, so they are chosen for the `planned` machine."""
-    draft = Draft(kernel, planned, choose_nests(kernel, frozenset(), planned))
-    if cut := with_slabs(draft):
-        without = _descend(draft, PLANNING_SLACK)[0].cycles
-        if without > _least(draft) * (1 + PLANNING_SLACK / 2) and _descend(cut, PLANNING_SLACK)[0].cycles < without:
-            draft = cut
-    return _descend(draft._replace(machine=machine), slack)[0]
+    draft, estimate = plan(kernel, planned)
+    return (
+        estimate
+        if (machine, slack) == (planned, PLANNING_SLACK)
+        else _descend(draft._replace(machine=machine), slack)[0]
+    )
 
 
 def alternatives(kernel: Outline, machine: Machine) -> Iterator[Estimate]:
