@@ -14,12 +14,14 @@ from pathlib import Path
 
 from workloads import RACE
 
-from irkit.backends.opencl.text import kernels_by_name, print_opencl
+from irkit.backends.c_family.source import kernels_by_name
+from irkit.backends.opencl.text import print_opencl
 from irkit.backends.rdna3.aot import Launchable, build_program
 from irkit.backends.rdna3.report import occupancy
 from irkit.builtin import default_registry
 from irkit.core.passes import build_pipeline, run_pipeline
 from irkit.core.text import parse_module
+from irkit.dialects import opencl
 from irkit.frontend.checking import first_difference
 from irkit.isa.rdna3.code_object import read_kernel
 
@@ -71,7 +73,9 @@ def programs(text):
         Path(folder, "k.cl").write_text(library() + print_opencl(source))
         subprocess.run(CLANG, shell=True, cwd=folder, check=True)
         theirs.device.code_object = Path(folder, "k.hsaco").read_bytes()
-    theirs.device.kernels = {op.sym_name.data: Launchable.of(op, name) for name, op in kernels_by_name(source).items()}
+    theirs.device.kernels = {
+        op.sym_name.data: Launchable.of(op, name) for name, op in kernels_by_name(source, opencl.Kernel).items()
+    }
     return ours, theirs
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from irkit.core.diagnostics import IrkitError
 
 if TYPE_CHECKING:
+    from irkit.backends.cuda.arrays import device_array
     from irkit.frontend.compile import compile
     from irkit.frontend.jit import jit
     from irkit.frontend.tracing.control import cond, dynamic_slice, dynamic_update_slice, fori_loop, scan, while_loop
@@ -22,6 +23,7 @@ __all__ = [
     "IrkitError",
     "compile",
     "cond",
+    "device_array",
     "dynamic_slice",
     "dynamic_update_slice",
     "fori_loop",
@@ -33,6 +35,7 @@ __all__ = [
 _CONTROL = ("cond", "dynamic_slice", "dynamic_update_slice", "fori_loop", "scan", "while_loop")
 _LAZY = {
     "compile": "irkit.frontend.compile",
+    "device_array": "irkit.backends.cuda.arrays",
     "jit": "irkit.frontend.jit",
     **dict.fromkeys(_CONTROL, "irkit.frontend.tracing.control"),
 }

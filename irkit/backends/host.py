@@ -5,20 +5,24 @@ The interpreter does the loops, the branches and the arithmetic. Whatever touche
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+import math
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from irkit.analysis.entry import entry_point
 from irkit.backends.float_mode import in_default_mode
 from irkit.backends.interp.uops import Item
+from irkit.backends.program import KernelTime
 from irkit.builtin import default_registry
 from irkit.core.builder import ops_within
 from irkit.core.text import parse_module, print_ir
 from irkit.dialects import uop
+from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import bytes_of, dtype_of, size_of
 
 
@@ -31,6 +35,44 @@ class Device(Protocol):
     def copy(self, source: Any, target: Any, size: int) -> None: ...
     def launch(self, kernel: str, args: Sequence[Any]) -> None:
         """An argument is a buffer or a NumPy scalar."""
+
+
+class Kernel(NamedTuple):
+    """What a launcher must know of one."""
+
+    function: str
+    groups: tuple[int, ...]
+    local: tuple[int, ...]
+    """Both have three axes."""
+    images: Mapping[int, tuple[int, int]]
+    """The size of each argument that is one."""
+    local_bytes: int
+    flops: int
+    bytes: int
+
+
+def kernel_times(launches: Iterable[tuple[str, float]], runs: int, kernels: Mapping[str, Kernel]) -> list[KernelTime]:
+    """From the symbol and the seconds of each launch."""
+    times: dict[str, list[float]] = {}
+    for symbol, seconds in launches:
+        times.setdefault(symbol, []).append(seconds)
+    return [
+        KernelTime(symbol, len(each) // runs, statistics.median(each), kernels[symbol].flops, kernels[symbol].bytes)
+        for symbol, each in times.items()
+    ]
+
+
+def _steps(block: Block) -> float:
+    """At most. They have no bound if the host looks into a buffer, or may."""
+    total = 0.0
+    for op in block.ops:
+        turns = 1.0
+        if isinstance(op, uop.For) and None not in (bounds := [splat_of(op.lo), splat_of(op.hi)]):
+            turns = max(1, (bounds[1] - bounds[0]) / op.step.data)
+        elif isinstance(op, uop.Access | uop.While | uop.For):
+            return math.inf
+        total += 1 + turns * sum(_steps(region.block) for region in op.regions)
+    return total
 
 
 def program_in(module: ModuleOp) -> uop.Program:
@@ -61,6 +103,10 @@ class Host(Item):
     def text(self) -> str:
         """The program, as the cache keeps it."""
         return print_ir(ModuleOp([self.program.clone()]))
+
+    def is_fixed(self, most: int) -> bool:
+        """Whether every call issues the same commands, and no more than so many, with no need to wait for any."""
+        return _steps(self.program.body.block) <= most
 
     @in_default_mode
     def call(self, buffers: Sequence[Any]) -> None:

@@ -59,7 +59,11 @@ class Program:
             fault = f"argument {len(args)} is missing" if len(args) < expected else f"argument {expected} is extra"
             raise IrkitError(f"{fault}: the program takes {expected} and was given {len(args)}")
         pairs = enumerate(zip(args, self.signature.inputs))
-        return self.safe_to_overwrite([as_array(f"argument {n}", *pair) for n, pair in pairs])
+        return self.safe_to_overwrite([self.argument(f"argument {n}", *pair) for n, pair in pairs])
+
+    def argument(self, what: str, value: Any, type: ArrayType) -> Any:
+        """A target may take other arrays than NumPy's."""
+        return as_array(what, value, type)
 
     def safe_to_overwrite(self, arrays: list[Any]) -> list[np.ndarray]:
         """A donated array that is read-only, or that another argument can see, is replaced by a copy."""
@@ -73,8 +77,16 @@ class Program:
 _number = in_default_mode(np.array)
 
 
-def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
+def require_type(what: str, array: Any, type: ArrayType) -> None:
     dtype, shape = type
+    if array.dtype != dtype and array.dtype != dtype.newbyteorder():
+        raise IrkitError(f"{what} has dtype {array.dtype}, but the program takes {dtype}")
+    if array.shape != shape:
+        raise IrkitError(f"{what} has shape {array.shape}, but the program takes {shape}")
+
+
+def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
+    dtype = type.dtype
     if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.mask.any():
         raise IrkitError(f"{what} has masked elements, which a program cannot skip: give them a value with .filled()")
     try:
@@ -83,10 +95,7 @@ def as_array(what: str, value: Any, type: ArrayType) -> np.ndarray:
         array = _number(value, dtype) if fits else np.asarray(value)
     except (ValueError, TypeError, OverflowError) as error:
         raise IrkitError(f"{what} is not an array of {dtype}: {error}") from None
-    if array.dtype != dtype and array.dtype != dtype.newbyteorder():
-        raise IrkitError(f"{what} has dtype {array.dtype}, but the program takes {dtype}")
-    if array.shape != shape:
-        raise IrkitError(f"{what} has shape {array.shape}, but the program takes {shape}")
+    require_type(what, array, type)
     if array.dtype is dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     return np.require(array, dtype, ["C", "A"]).view(dtype)
@@ -122,6 +131,8 @@ class Target(NamedTuple):
     overlapped: Any = None
     """If it can start on code while its own pipeline still runs: a function that gives a context for the compilation.
     The context's value stands in for `load`, and gives programs that are ready at the context's end."""
+    devices: Callable[[], Sequence[tuple[str, Machine]]] | None = None
+    """For `--list-devices`: the title and the description of each."""
 
     def default_machine(self) -> Machine:
         return self.machine() if callable(self.machine) else self.machine or host()

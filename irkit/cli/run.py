@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from irkit.backends.opencl.devices import describe, opencl_devices, title
 from irkit.backends.program import Program
 from irkit.builtin import default_registry, registry_with
 from irkit.cli.arrays import load_arrays, save_arrays
@@ -21,6 +20,7 @@ from irkit.cli.command import add_extension_flags, extensions_of, run_command
 from irkit.core.diagnostics import IrkitError
 from irkit.core.extensions import Extensions
 from irkit.core.files import write_whole
+from irkit.core.registry import Registry
 from irkit.core.timing import time_calls
 from irkit.frontend.checking import first_difference, seeded_inputs
 from irkit.frontend.compile import compile_with
@@ -37,8 +37,8 @@ def _parser() -> argparse.ArgumentParser:
         default=DEFAULT_TARGET,
         help=f"one of {', '.join(default_registry().targets)} (default: %(default)s)",
     )
-    parser.add_argument("--device", help="for opencl: a number from --list-devices, or a part of a name")
-    parser.add_argument("--list-devices", action="store_true", help="list the OpenCL devices, and exit")
+    parser.add_argument("--device", help="for opencl and cuda: a number from --list-devices, or a part of a name")
+    parser.add_argument("--list-devices", action="store_true", help="list each target's devices, and exit")
     files: dict[str, Any] = {"action": "append", "type": Path, "default": []}
     parser.add_argument(
         "--input", metavar="X.npy", help="one for each argument (default: seeded random values)", **files
@@ -80,18 +80,26 @@ def _reference(file: Path, extensions: Extensions) -> Program:
     return compile_with(file, Options("interp", extensions._replace(placements=tuple(kept))))
 
 
-def _list_devices() -> int:
-    for n, device in enumerate(opencl_devices()):
-        machine = describe(device)
-        groups = f"groups of {machine.group_size}" if machine.is_gpu else "CPU schedules"
-        facts = [f"{machine.threads} compute units", groups, f"{machine.local_bytes // 1024} KiB of local memory"]
-        print(f"{n}: {title(device)}\n   {', '.join([*facts, *machine.features.split()])}")
-    return 0
+def _list_devices(registry: Registry) -> int:
+    """A target that has none says why."""
+    found = False
+    for name in registry.targets:
+        try:
+            devices = (registry.targets[name].devices or list)()
+        except IrkitError as error:
+            print(f"{name}: {error.message}")
+            continue
+        for n, (title, machine) in enumerate(devices):
+            groups = f"groups of {machine.group_size}" if machine.is_gpu else "CPU schedules"
+            facts = [f"{machine.threads} compute units", groups, f"{machine.local_bytes // 1024} KiB of local memory"]
+            print(f"{n}: {title}, for {name}\n   {', '.join([*facts, *machine.features.split()])}")
+            found = True
+    return 0 if found else 1
 
 
 def _run(options: argparse.Namespace) -> int:
     if options.list_devices:
-        return _list_devices()
+        return _list_devices(registry_with(extensions_of(options).plugins))
     if not options.file:
         _parser().error("the following arguments are required: file")
     start = time.perf_counter()

@@ -50,6 +50,9 @@ class Machine(NamedTuple):
     """The registers that the back end makes of one long vector, interleaving their operations to hide latency."""
     broadcasts: int = 1
     """1 if a scalar goes from memory to all lanes as an operand. Otherwise each takes a register."""
+    resident_items: int = 1024
+    resident_bytes: int = 64 * KIB
+    """The work-items and the local memory that a GPU's compute unit holds at once, over all its groups."""
 
     @property
     def is_gpu(self) -> bool:
@@ -119,6 +122,19 @@ DEVICES = {
     ),
     "gfx1100": Machine(
         "amdgcn-amd-amdhsa", "fp64 exact-division wmma", 128, 256, 32 * KIB, 64 * KIB, 48, 256, 64 * KIB, **_GPU_RATES
+    ),
+    "sm_90": Machine(
+        "nvptx64-nvidia-cuda",
+        "fp64 exact-division shuffles mma",
+        vector_bits=128,
+        registers=255,
+        l1=128 * KIB,
+        l2=384 * KIB,
+        threads=132,
+        group_size=1024,
+        local_bytes=48 * KIB,
+        argument_bytes=4096,
+        **(_GPU_RATES | {"issue": 128, "resident_items": 2048, "resident_bytes": 228 * KIB}),
     ),
 }
 """`gpu` is a discrete GPU with the least local memory and argument space that OpenCL allows. `wmma` says that the

@@ -86,9 +86,9 @@ class Registry:
             raise IrkitError(f"unknown pass '{name}'{hint}")
 
     def context(self, *, allow_unregistered: bool = False, placements: Sequence[Placement] = ()) -> Context:
-        from irkit.core.xdsl_fixes import LenientContext
+        from irkit.core.migrations import MigratingContext
 
-        context = LenientContext(allow_unregistered)
+        context = MigratingContext(allow_unregistered)
         for name in self.dialects.with_upstream():
             context.register_dialect(name, partial(self.dialects.__getitem__, name))
         vars(context)["setting"] = Setting(self, placements)

@@ -9,7 +9,7 @@ import numpy as np
 
 from irkit.backends.program import KernelTime, Program, as_array
 from irkit.core.diagnostics import IrkitError
-from irkit.core.signature import Signature
+from irkit.core.signature import ArrayType, Signature
 
 
 def is_frozen(array: Any) -> bool:
@@ -96,6 +96,13 @@ class BoundProgram(Program):
         program.keep({n: x for n, x in enumerate(self._arguments) if x is not None})
         open_types = tuple(inputs[n] for n in self._open)
         super().__init__(Signature(open_types, outputs, tuple(self._open.index(n) for n in donated)))
+
+    def argument(self, what: str, value: Any, type: ArrayType) -> Any:
+        return self._program.argument(what, value, type)
+
+    def safe_to_overwrite(self, arrays: list[Any]) -> list[np.ndarray]:
+        """That is done once they are all there."""
+        return arrays
 
     def _all(self, inputs: Sequence[np.ndarray]) -> list[Any]:
         arguments = self._arguments.copy()

@@ -88,7 +88,7 @@ G = op_pass("uop-swap", named("uop.sub"), swap)
 H = op_pass("uop-shorten", lambda op: isinstance(op, uop.For), shorten)
 J = op_pass("uop-stray", lambda op: isinstance(op, uop.Store), stray)
 K = op_pass("llvm-product", named("llvm.fsub"), to_product)
-L = op_pass("opencl-swap", lambda op: op.name == "opencl.operator" and "div" in str(op), swap)
+L = op_pass("opencl-swap", lambda op: op.name == "c.operator" and "div" in str(op), swap)
 M = op_pass("arm64-swap", lambda op: op.name.startswith("arm64.fdiv"), swap)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from irkit.backends.opencl.devices import choose_device, describe, title
+from irkit.backends.opencl.devices import choose_device, describe, opencl_devices, title
 from irkit.backends.program import Program, Target
 from irkit.core.machine import Machine
 
@@ -34,5 +34,9 @@ def _stands_in(machine: Machine) -> Machine | None:
     return machine if machine.local_bytes else None
 
 
+def _devices() -> list[tuple[str, Machine]]:
+    return [(title(device), describe(device)) for device in opencl_devices()]
+
+
 _EMITTERS = {"opencl": f"{__name__}.text:print_opencl"}
-TARGET = Target("lower-to-opencl", _load, _on_device, _machine, _EMITTERS, stands_in=_stands_in)
+TARGET = Target("lower-to-opencl", _load, _on_device, _machine, _EMITTERS, stands_in=_stands_in, devices=_devices)

@@ -2,30 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from functools import cache
 from typing import Any
 
+from irkit.backends.devices import choose, require_unforked
 from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import DEVICES, DRIVER_BYTES, KIB, OPENCL_TRIPLE, Machine, host
 from irkit.core.threads import MOST_THREADS
 
 
 @cache
-def _first_process() -> int:
-    return os.getpid()
-
-
-def require_unforked() -> None:
-    """A driver's threads stay behind in the parent, so a forked process would wait for ever."""
-    if _first_process() != os.getpid():
-        raise IrkitError("OpenCL cannot be used in a process forked from one that has used it; start it with 'spawn'")
-
-
-@cache
 def opencl_devices() -> list[Any]:
     """As pyopencl's, with GPUs first."""
-    require_unforked()
+    require_unforked("OpenCL")
     try:
         import pyopencl as cl
     except ImportError:
@@ -47,14 +36,8 @@ def title(device: Any) -> str:
 
 
 def choose_device(wanted: str | None) -> Any:
-    """By its number in `irkit-run --list-devices`, or by a part of its title. The default is the first."""
-    require_unforked()
-    devices = list(enumerate(opencl_devices()))
-    for n, device in devices:
-        if not wanted or (wanted == str(n) if wanted.isdigit() else wanted.lower() in title(device).lower()):
-            return device
-    choices = "; ".join(f"{n}: {title(device)}" for n, device in devices)
-    raise IrkitError(f"there is no OpenCL device '{wanted}'; the choices are {choices}")
+    require_unforked("OpenCL")
+    return opencl_devices()[choose("OpenCL", [*map(title, opencl_devices())], wanted)]
 
 
 def is_cpu(device: Any) -> bool:

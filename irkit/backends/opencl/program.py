@@ -1,8 +1,7 @@
-"""A module of the `opencl` dialect as a Python callable."""
+"""A module of OpenCL kernels as a Python callable."""
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,16 +10,15 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from irkit.analysis.entry import signature_of
-from irkit.analysis.flops import recorded_work
 from irkit.backends.arrays import Results
-from irkit.backends.host import Host, program_in
+from irkit.backends.c_family.source import described_kernels
+from irkit.backends.host import Host, kernel_times, program_in
 from irkit.backends.opencl.devices import choose_device
-from irkit.backends.opencl.queue import Code, Kernel, Queue, using_driver
-from irkit.backends.opencl.text import features_used, kernels_by_name, print_opencl
+from irkit.backends.opencl.queue import Code, Queue, using_driver
+from irkit.backends.opencl.text import features_used, print_opencl
 from irkit.backends.program import KernelTime, Program
 from irkit.core.forks import Turns
 from irkit.dialects import opencl, uop
-from irkit.dialects.types import bytes_of
 
 
 class OpenCLProgram(Program):
@@ -80,17 +78,11 @@ class OpenCLProgram(Program):
 
     def profile(self, inputs: Sequence[np.ndarray], runs: int) -> list[KernelTime]:
         """By the device's own clock."""
-        times: dict[str, list[float]] = {}
         with self._turns.lock, using_driver(self._device), self._queue.timing() as events:
             for _ in range(runs):
                 self._call(inputs)
-            for symbol, event in events:
-                times.setdefault(symbol, []).append(max(1, event.profile.end - event.profile.start) * 1e-9)
-        kernels = self._queue.code.kernels
-        return [
-            KernelTime(symbol, len(each) // runs, statistics.median(each), kernels[symbol].flops, kernels[symbol].bytes)
-            for symbol, each in times.items()
-        ]
+            times = [(symbol, max(1, event.profile.end - event.profile.start) * 1e-9) for symbol, event in events]
+        return kernel_times(times, runs, self._queue.code.kernels)
 
 
 def _overlap(arrays: Sequence[np.ndarray]) -> bool:
@@ -98,14 +90,6 @@ def _overlap(arrays: Sequence[np.ndarray]) -> bool:
     return any(start + size > following for (start, size), (following, _) in pairwise(spans))
 
 
-def _described(function: str, kernel: opencl.Kernel) -> Kernel:
-    sizes = {n: opencl.image_size(arg) for n, arg in enumerate(kernel.args) if arg in kernel.images}
-    images = {n: size for n, size in sizes.items() if size}
-    arrays = [op for op in kernel.body.ops if isinstance(op, opencl.Array)]
-    local_bytes = sum(bytes_of(op.result) for op in arrays if op.space.data == "local")
-    return Kernel(function, kernel.groups.data, kernel.local.data, images, local_bytes, **recorded_work(kernel))
-
-
 def build_program(module: ModuleOp, device: str | None) -> OpenCLProgram:
-    kernels = {kernel.sym_name.data: _described(name, kernel) for name, kernel in kernels_by_name(module).items()}
-    return OpenCLProgram(Code(print_opencl(module), kernels, features_used(module)), program_in(module), device)
+    code = Code(print_opencl(module), described_kernels(opencl.Kernel, module), features_used(module))
+    return OpenCLProgram(code, program_in(module), device)

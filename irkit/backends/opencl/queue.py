@@ -12,23 +12,14 @@ import numpy as np
 import pyopencl as cl
 
 from irkit.backends.arrays import raw_bytes
-from irkit.backends.opencl.devices import describe, is_cpu, require_unforked, title
+from irkit.backends.devices import require_unforked
+from irkit.backends.host import Kernel
+from irkit.backends.opencl.devices import describe, is_cpu, title
 from irkit.backends.program import Misfit
 from irkit.core.diagnostics import IrkitError
 from irkit.core.machine import KIB
 
 _RGBA = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
-
-
-class Kernel(NamedTuple):
-    function: str
-    groups: tuple[int, ...]
-    local: tuple[int, ...]
-    images: Mapping[int, tuple[int, int]]
-    """The size of each argument that is one."""
-    local_bytes: int
-    flops: int
-    bytes: int
 
 
 class Code(NamedTuple):
@@ -46,7 +37,7 @@ def _context(device: Any) -> Any:
 
 @contextmanager
 def using_driver(device: Any) -> Iterator[None]:
-    require_unforked()
+    require_unforked("OpenCL")
     try:
         yield
     except (cl.Error, MemoryError) as error:
@@ -92,13 +83,12 @@ class Queue:
         self.kernels = {symbol: self._prepare(built, kernel) for symbol, kernel in code.kernels.items()}
 
     def _prepare(self, built: Any, kernel: Kernel) -> tuple[Any, tuple[int, ...], tuple[int, ...], dict[int, Any]]:
-        groups, local = ((*sizes, 1, 1)[:3] for sizes in (kernel.groups, kernel.local))
         images = {
             n: cl.create_image(self.context, cl.mem_flags.READ_ONLY, _RGBA, size) for n, size in kernel.images.items()
         }
         function = cl.Kernel(built, kernel.function)
         _require_launchable(function, kernel, self.device)
-        return function, tuple(a * b for a, b in zip(groups, local)), local, images
+        return function, tuple(a * b for a, b in zip(kernel.groups, kernel.local)), kernel.local, images
 
     @contextmanager
     def timing(self) -> Iterator[list[tuple[str, Any]]]:

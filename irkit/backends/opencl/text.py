@@ -1,14 +1,12 @@
-"""Prints a module of the `opencl` dialect as OpenCL C, and says what that source needs of a device."""
+"""Prints a module of OpenCL kernels, and says what that source needs of a device."""
 
 from __future__ import annotations
 
 from xdsl.dialects.builtin import ModuleOp
 
-from irkit.backends.opencl.printer import KernelPrinter
-from irkit.backends.opencl.syntax import identifier
+from irkit.backends.c_family.source import kernels_by_name, print_source
 from irkit.core.builder import ops_within
-from irkit.core.diagnostics import IrkitError
-from irkit.dialects import opencl, uop
+from irkit.dialects import c, opencl
 from irkit.dialects.irkit import machine_in
 from irkit.dialects.types import F32, F64, DType, dtype_of
 
@@ -19,34 +17,20 @@ PREAMBLES = {
 }
 
 
-def kernels_by_name(module: ModuleOp) -> dict[str, opencl.Kernel]:
-    """By their names in C, where a prefix keeps `dot` and `max` from the built-in functions."""
-    if left := next((op for op in module.ops if not isinstance(op, opencl.Kernel | uop.Program)), None):
-        raise IrkitError.at(left, f"'{left.name}' cannot be printed as OpenCL C; run 'lower-to-opencl' first")
-    named: dict[str, opencl.Kernel] = {}
-    for op in module.ops:
-        if isinstance(op, opencl.Kernel):
-            name = f"irkit_{identifier(op.sym_name.data)[:40]}"
-            while name in named:
-                name += f"_{len(named)}"
-            named[name] = op
-    return named
-
-
 def _float_operations(module: ModuleOp) -> set[tuple[str, DType]]:
-    named = (op for op in ops_within(module) if isinstance(op, opencl.Operator | opencl.Call))
+    named = (op for op in ops_within(module) if isinstance(op, c.Operator | c.Call))
     return {(op.which.data, dtype_of(op.result)) for op in named if dtype_of(op.result).kind == "f"}
 
 
 def features_used(module: ModuleOp) -> list[str]:
     """Of `DEVICE_FEATURES`."""
-    kernels = kernels_by_name(module).values()
+    kernels = kernels_by_name(module, opencl.Kernel).values()
     values = [x for kernel in kernels for op in ops_within(kernel) for x in (*op.results, *op.operands)]
     values += [x for kernel in kernels for x in kernel.args]
     machine = machine_in(module)
     is_exact = not (machine and machine.lacks("exact-division"))  # else `legalize` has corrected them
     used = {
-        "fp64": any(not isinstance(x.type, opencl.VariableType) and dtype_of(x) is F64 for x in values),
+        "fp64": any(not isinstance(x.type, c.VariableType) and dtype_of(x) is F64 for x in values),
         "exact-division": is_exact and _float_operations(module) & {("div", F32), ("sqrt", F32)},
         "images": any(kernel.images for kernel in kernels),
     }
@@ -58,6 +42,4 @@ def print_opencl(module: ModuleOp) -> str:
     contracts = "mul" in operations and not operations.isdisjoint(("add", "sub"))
     preamble = ["#pragma OPENCL FP_CONTRACT OFF"] if contracts else []
     preamble += [PREAMBLES[feature] for feature in features_used(module)]
-    typedefs: set[str] = set()
-    kernels = [KernelPrinter(name, kernel, typedefs).run() for name, kernel in kernels_by_name(module).items()]
-    return "\n\n".join(filter(None, ["\n".join([*preamble, *sorted(typedefs)]), *kernels])) + "\n"
+    return print_source(opencl.Kernel, module, preamble)

@@ -2,189 +2,189 @@
 
 opencl.kernel @k(%x: memref<8xf32>) {
   // expected-error @below {{OpenCL C has no values of type i1}}
-  %0 = opencl.constant true : i1
+  %0 = c.constant true : i1
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
   // expected-error @below {{OpenCL C has no values of type vector<32xf32>}}
-  %0 = opencl.constant 1.0 : vector<32xf32>
+  %0 = c.constant 1.0 : vector<32xf32>
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{there is no 'addd'; did you mean 'add'?}}
-  %0 = opencl.operator addd %f, %f : f32
+  %0 = c.operator addd %f, %f : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{'fma' takes 3 operands}}
-  %0 = opencl.call fma %f : f32
+  %0 = c.call fma %f : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %b = opencl.constant 1 : i8
+  %b = c.constant 1 : i8
   // expected-error @below {{'add' does not take i8}}
-  %0 = opencl.operator add %b, %b : i8
+  %0 = c.operator add %b, %b : i8
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{'xor' does not take f32}}
-  %0 = opencl.operator xor %f, %f : f32
+  %0 = c.operator xor %f, %f : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %v = opencl.constant 1.0 : vector<4xf32>
+  %v = c.constant 1.0 : vector<4xf32>
   // expected-error @below {{the result must be (vector<4xi32>)}}
-  %0 = opencl.operator lt %v, %v : i32
+  %0 = c.operator lt %v, %v : i32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{the operands must be (i32, f32, f32)}}
-  %0 = opencl.choose %f, %f, %f : f32
+  %0 = c.choose %f, %f, %f : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %v = opencl.constant 1.0 : vector<4xf32>
+  %v = c.constant 1.0 : vector<4xf32>
   // expected-error @below {{takes one operand with as many lanes}}
-  %0 = opencl.convert %v : i32
+  %0 = c.convert %v : i32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{takes one operand of the result's size}}
-  %0 = opencl.as %f : i64
+  %0 = c.as %f : i64
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %v = opencl.constant 1.0 : vector<4xf32>
+  %v = c.constant 1.0 : vector<4xf32>
   // expected-error @below {{the lanes are out of range}}
-  %0 = opencl.swizzle %v, lanes = [4] : f32
+  %0 = c.swizzle %v, lanes = [4] : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
-  %v = opencl.constant 1.0 : vector<4xf32>
+  %f = c.constant 1.0 : f32
+  %v = c.constant 1.0 : vector<4xf32>
   // expected-error @below {{the parts do not fill a vector}}
-  %0 = opencl.vector %v, %f : vector<8xf32>
+  %0 = c.vector %v, %f : vector<8xf32>
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
   // expected-error @below {{the space must be 'local' or 'private'}}
-  %0 = opencl.array global : memref<4xf32>
+  %0 = c.array global : memref<4xf32>
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
   // expected-error @below {{must be outside every loop}}
-  opencl.loop { %0 = opencl.array local : memref<4xf32> }
+  c.loop { %0 = c.array local : memref<4xf32> }
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{the index must be an integer}}
-  %0 = opencl.load %x, %f : f32
+  %0 = c.load %x, %f : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %i = opencl.constant 0 : i32
+  %i = c.constant 0 : i32
   // expected-error @below {{the buffer holds f32, not i32}}
-  opencl.store %x, %i, %i
+  c.store %x, %i, %i
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %i = opencl.constant 0 : i32
+  %i = c.constant 0 : i32
   // expected-error @below {{the condition and the fill value must be (i32, f32)}}
-  %0 = opencl.load %x, %i, %i : f32
+  %0 = c.load %x, %i, %i : f32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %i = opencl.constant 0 : i32
+  %i = c.constant 0 : i32
   // expected-error @below {{reads an image argument}}
-  %0 = opencl.read_image %x, %i, %i : vector<4xf32>
+  %0 = c.read_image %x, %i, %i : vector<4xf32>
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
   // expected-error @below {{the fence must be 'local' or 'global'}}
-  opencl.barrier all
+  c.barrier all
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %i = opencl.constant 0 : i32
+  %i = c.constant 0 : i32
   // expected-error @below {{the first value must be (f32)}}
-  %0 = opencl.variable %i : !opencl.variable<f32>
+  %0 = c.variable %i : !c.variable<f32>
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %var = opencl.variable : !opencl.variable<f32>
+  %var = c.variable : !c.variable<f32>
   // expected-error @below {{the result must be (f32)}}
-  %0 = opencl.read %var : i32
+  %0 = c.read %var : i32
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %i = opencl.constant 0 : i32
-  %var = opencl.variable : !opencl.variable<f32>
+  %i = c.constant 0 : i32
+  %var = c.variable : !c.variable<f32>
   // expected-error @below {{the value must be (f32)}}
-  opencl.assign %var, %i
+  c.assign %var, %i
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %f = opencl.constant 1.0 : f32
+  %f = c.constant 1.0 : f32
   // expected-error @below {{a bound must be an integer}}
-  opencl.for %n = %f to %f {}
+  c.for %n = %f to %f {}
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  %i = opencl.constant 0 : i32
-  // expected-error @below {{expects parent op 'opencl.loop'}}
-  opencl.break_unless %i
+  %i = c.constant 0 : i32
+  // expected-error @below {{expects parent op 'c.loop'}}
+  c.break_unless %i
 }
 
 // -----

@@ -1,4 +1,4 @@
-"""Pieces of OpenCL C: names, types, exact literals, and expressions that know when they need parentheses."""
+"""Pieces of C: names, types, exact literals, and expressions that know when they need parentheses."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.ir import Attribute, SSAValue
 
-from irkit.dialects import opencl
-from irkit.dialects.types import F32, I32, I64, U32, U64, DType, info
+from irkit.dialects import c
+from irkit.dialects.c_language import Language
+from irkit.dialects.types import F32, DType, info, integer
 
 ATOM, PREFIX, SUM, COMPARISON, TERNARY = 16, 14, 12, 10, 3
 """Precedences. Those of the operators lie among them."""
@@ -29,22 +30,24 @@ def identifier(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
 
 
-def type_name(type: Attribute) -> str:
+def type_name(language: Language, type: Attribute) -> str:
     """Of a value, or of a buffer's elements."""
     dtype, shape, container = info(type)
-    return opencl.C_TYPES[opencl.stored_as(dtype)] + (str(shape[0]) if container == "vector" else "")
+    name = language.types[c.stored_as(dtype)]
+    return language.vector_type.format(type=name, lanes=shape[0]) if container == "vector" else name
 
 
-def literal(value: np.ndarray, dtype: DType) -> Text:
-    name = opencl.C_TYPES[dtype]
+def literal(language: Language, value: np.ndarray, dtype: DType) -> Text:
+    name = language.types[dtype]
     if dtype.kind == "f" and np.isnan(value):
-        return Text(f"as_{name}({value.view(f'u{dtype.bytes}').item():#x}{'u' if dtype is F32 else 'ul'})")
+        bits = literal(language, value.view(f"u{dtype.bytes}"), integer(dtype.bits, signed=False))
+        return Text(language.reinterpret.format(type=name, x=bits.code))
     if dtype.kind == "f" and np.isinf(value):
         infinity = "INFINITY" if dtype is F32 else "(double)INFINITY"
         code = f"-{infinity}" if value < 0 else infinity
     elif dtype.kind == "f":  # the shortest decimal that reads back as the same number
         code = f"{value[()]!s}f" if dtype is F32 else str(value[()])
-    elif (suffix := {I32: "", U32: "u", I64: "L", U64: "ul"}.get(dtype)) is None:
+    elif (suffix := language.suffixes.get(dtype)) is None:
         code = f"({name}){value}"
     elif dtype.kind == "i" and value == dtype.limits[0]:
         return Text(f"{value + 1}{suffix} - 1", SUM)
@@ -53,7 +56,7 @@ def literal(value: np.ndarray, dtype: DType) -> Text:
     return Text(code, PREFIX if code[0] in "-(" else ATOM)
 
 
-def operation(row: opencl.COperator, operands: list[Text]) -> Text:
+def operation(row: c.COperator, operands: list[Text]) -> Text:
     if row.arity == 1:
         return Text(row.symbol + operands[0].within(ATOM), PREFIX)
     # Few remember how shifts, comparisons and bitwise operators bind, so their operands are spelt out.

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
-from irkit.dialects import opencl
+from irkit.dialects import c
 from irkit.dialects.scalar import SCALAR_OPS, splat_of
 from irkit.dialects.types import BOOL, F16, F32, I32, INDEX, U16, DType, buffer, dtype_of, integer, lanes_of, vector
-from irkit.lowering.uop_to_opencl.builder import CBuilder
+from irkit.lowering.uop_to_c.builder import CBuilder
 
 _FLOAT_BUILTINS = {name: name for name in ("floor", "ceil", "trunc", "copysign", "sqrt", "fma")}
 _FLOAT_BUILTINS |= {"abs": "fabs", "round": "rint"}
@@ -56,7 +56,7 @@ def _wrapping(b: CBuilder, name: str, *args: SSAValue) -> SSAValue:
 
 
 def _negated(x: SSAValue) -> SSAValue | None:
-    return x.owner.inputs[0] if isinstance(x.owner, opencl.Operator) and x.owner.which.data == "neg" else None
+    return x.owner.inputs[0] if isinstance(x.owner, c.Operator) and x.owner.which.data == "neg" else None
 
 
 def _on_indices(b: CBuilder, name: str, args: Sequence[SSAValue]) -> SSAValue:
@@ -119,7 +119,9 @@ def cast(b: CBuilder, x: SSAValue, source: DType, target: DType) -> SSAValue | N
 
 
 def _through_half(b: CBuilder, x: SSAValue, target: DType) -> SSAValue:
-    """Without `cl_khr_fp16`, only loads and stores convert."""
-    slot, first = b.value(opencl.Array, (), buffer(F16, (lanes_of(x),)), space="private"), b.constant(0, I32)
-    b.create(opencl.Store, [slot, first, x])
-    return b.value(opencl.Load, [slot, first], vector(target, lanes_of(x)))
+    """In OpenCL without `cl_khr_fp16`, only loads and stores convert."""
+    if (function := "from_half" if target is F32 else "to_half") in b.language.extras:
+        return b.value(c.Call, [x], target.type, which=function)
+    slot, first = b.value(c.Array, (), buffer(F16, (lanes_of(x),)), space="private"), b.constant(0, I32)
+    b.create(c.Store, [slot, first, x])
+    return b.value(c.Load, [slot, first], vector(target, lanes_of(x)))

@@ -1,4 +1,4 @@
-"""One `uop` kernel as the body of an `opencl.kernel`."""
+"""One `uop` kernel as the body of a kernel in a language of the C family."""
 
 from __future__ import annotations
 
@@ -13,25 +13,31 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from irkit.analysis.indices import NARROW, Indices
 from irkit.core.builder import ops_within
 from irkit.core.diagnostics import IrkitError
-from irkit.core.machine import Machine
 from irkit.core.ops import yielded
-from irkit.dialects import opencl, uop
+from irkit.dialects import c, uop
+from irkit.dialects.c_language import Language
 from irkit.dialects.scalar import CONVERSIONS, literal_of, scalar_name, splat_of
 from irkit.dialects.types import BOOL, F16, F32, I32, I64, INDEX, U8, DType, dtype_of, info, lanes_of, vector
 from irkit.lowering.unsupported import no_primitive, no_reduction
-from irkit.lowering.uop_to_opencl import accesses, arithmetic
-from irkit.lowering.uop_to_opencl.builder import CBuilder, Pieces, lanes_in, widths
+from irkit.lowering.uop_to_c import accesses, arithmetic
+from irkit.lowering.uop_to_c.builder import CBuilder, Pieces, lanes_in
 
 
 def _is_cast(op: object, source: DType, target: DType) -> bool:
     return isinstance(op, uop.ELEMENTWISE["cast"]) and (dtype_of(op.inputs[0]), dtype_of(op.result)) == (source, target)
 
 
+def _cut(items: Sequence[Any], parts: int) -> list[Sequence[Any]]:
+    size = len(items) // parts
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 class KernelLowering:
-    def __init__(self, kernel: uop.Kernel, machine: Machine) -> None:
-        self.kernel, self.machine, self.indices = kernel, machine, Indices(kernel)
+    def __init__(self, kernel: uop.Kernel, language: Language) -> None:
+        self.kernel, self.language, self.indices = kernel, language, Indices(kernel)
         self.entry = Block(arg_types=kernel.body.block.arg_types)
         self.b, self.values = CBuilder(self.entry, kernel.location), dict[SSAValue, Pieces]()
+        self.b.language = language
         self.written = {op.buffer for op in ops_within(kernel) if isinstance(op, uop.Store)}
 
     def run(self) -> Block:
@@ -41,7 +47,7 @@ class KernelLowering:
             if info(old.type).container == "memref":
                 self.values[old] = [new]
             else:
-                self.values[old] = [self.from_memory(b.reinterpret(new, opencl.stored_as(dtype)), dtype)]
+                self.values[old] = [self.from_memory(b.reinterpret(new, c.stored_as(dtype)), dtype)]
         for op in ops_within(self.kernel):
             if isinstance(op, uop.Alloc) and op.space.data == "local":
                 self.values[op.result] = [self.array(op)]
@@ -53,14 +59,19 @@ class KernelLowering:
         dtype = dtype_of(value)
         if dtype is INDEX:
             return I32 if self.indices.is_narrow(value) else I64
-        return I32 if dtype is BOOL else F32 if dtype is F16 and self.stays_f32(value) else opencl.stored_as(dtype)
+        return I32 if dtype is BOOL else F32 if dtype is F16 and self.stays_f32(value) else c.stored_as(dtype)
 
     def stays_f32(self, value: SSAValue) -> bool:
         """Whether an f16 only passes between memory and a cast, so that `vload_half` or `vstore_half` can do both.
         PoCL's need whole vectors to be aligned."""
 
+        if "vload_half" not in self.language.extras:
+            return False
+
         def aligned(op: object) -> bool:
-            return isinstance(op, uop.Access) and not (self.indices[op.operands[1]] % widths(lanes_of(value))[0]).hi
+            return (
+                isinstance(op, uop.Access) and not (self.indices[op.operands[1]] % self.b.widths(lanes_of(value))[0]).hi
+            )
 
         if isinstance(load := value.owner, uop.Load):
             known_fill = not load.masking or splat_of(load.masking[1]) is not None
@@ -69,7 +80,7 @@ class KernelLowering:
         return stored and _is_cast(value.owner, F32, F16)
 
     def types(self, value: SSAValue) -> list[Attribute]:
-        return [vector(self.dtype(value), width) for width in widths(lanes_of(value))]
+        return [vector(self.dtype(value), width) for width in self.b.widths(lanes_of(value))]
 
     def common(self, *values: SSAValue) -> DType:
         """In which to compute with these indices."""
@@ -106,14 +117,14 @@ class KernelLowering:
             b.location = op.location
             if isinstance(op, uop.Yield):
                 for variable, piece in zip(variables, chain(*(self.values[value] for value in op.values))):
-                    b.assign(variable, b.convert(piece, info(opencl.held_type(variable)).dtype))
+                    b.assign(variable, b.convert(piece, info(c.held_type(variable)).dtype))
             elif (pieces := self.lower(op)) is not None:
                 is_index = dtype_of(result := op.results[0]) is INDEX
                 self.values[result] = [b.convert(x, self.dtype(result)) for x in pieces] if is_index else pieces
 
     @singledispatchmethod
     def lower(self, op: Operation) -> Any:
-        raise IrkitError.at(op, f"cannot lower '{op.name}' to OpenCL")
+        raise IrkitError.at(op, f"cannot lower '{op.name}' to {self.language.title}")
 
     @lower.register
     def _(self, op: uop.Elementwise) -> Pieces:
@@ -123,7 +134,7 @@ class KernelLowering:
         if name == "select":
             args[0] = self.mask(op.inputs[0], len(args[1]))
         if name == "bitcast":
-            return [x if target is BOOL else b.reinterpret(x, opencl.stored_as(target)) for x in args[0]]
+            return [x if target is BOOL else b.reinterpret(x, c.stored_as(target)) for x in args[0]]
         if name == "cast":
             if F16 in (source, target) and self.stays_f32(op.inputs[0] if source is F16 else op.result):
                 return args[0]
@@ -137,13 +148,13 @@ class KernelLowering:
 
     @lower.register
     def _(self, op: uop.Constant) -> Pieces:
-        dtype, pieces, sizes = dtype_of(op.result), [], widths(lanes_of(op.result))
+        dtype, pieces, sizes = dtype_of(op.result), [], self.b.widths(lanes_of(op.result))
         for end, width in zip(accumulate(sizes), sizes):
             part = op.value.data[end - width : end].squeeze() if op.value.data.ndim else op.value.data
             if dtype is BOOL:
                 part = part * (-1 if width > 1 else 1)
             elif dtype is not INDEX:
-                part = part.view(opencl.stored_as(dtype).numpy)
+                part = part.view(c.stored_as(dtype).numpy)
             pieces.append(self.b.constant(part, self.dtype(op.result), width))
         return pieces
 
@@ -157,7 +168,7 @@ class KernelLowering:
     def _(self, op: uop.Splat) -> Pieces:
         [x], b = self.values[op.input], self.b
         lane = b.operator("neg", x) if dtype_of(op.input) is BOOL else x
-        return [b.splat(lane, width) if width > 1 else x for width in widths(lanes_of(op.result))]
+        return [b.splat(lane, width) if width > 1 else x for width in self.b.widths(lanes_of(op.result))]
 
     @lower.register
     def _(self, op: uop.Shuffle) -> Pieces:
@@ -168,11 +179,12 @@ class KernelLowering:
     def _(self, op: uop.Reduce) -> Pieces:
         b, dtype, name = self.b, dtype_of(op.input), op.combiner.data
         pieces: list[Any] = list(self.pieces(op.input, I64))
+        negated = dtype is BOOL and lanes_of(pieces[0]) > 1
         while (half := len(lanes := lanes_in(pieces)) // 2) > 0:
             pairs = zip(b.assemble(lanes[:half]), b.assemble(lanes[half:]))
             if None in (pieces := [arithmetic.apply(b, name, dtype, pair) for pair in pairs]):
                 raise no_reduction(op)
-        return [b.operator("neg", pieces[0])] if dtype is BOOL else pieces
+        return [b.operator("neg", pieces[0])] if negated else pieces
 
     @lower.register
     def _(self, op: uop.LaunchId) -> Pieces:
@@ -182,7 +194,7 @@ class KernelLowering:
     @lower.register
     def _(self, op: uop.Barrier) -> None:
         reread = any(isinstance(use.operation, uop.Load) for x in self.written & {*self.kernel.args} for use in x.uses)
-        self.b.create(opencl.Barrier, fence="global" if reread else "local")
+        self.b.create(c.Barrier, fence="global" if reread else "local")
 
     @lower.register
     def _(self, op: uop.Prefetch) -> None:
@@ -194,7 +206,7 @@ class KernelLowering:
             self.values[op.result] = [self.array(op)]
 
     def array(self, op: uop.Alloc) -> SSAValue:
-        array = self.b.value(opencl.Array, (), op.result.type, space=op.space)
+        array = self.b.value(c.Array, (), op.result.type, space=op.space)
         array.name_hint = op.result.name_hint
         return array
 
@@ -212,7 +224,7 @@ class KernelLowering:
         return b.swizzle(piece, [n])
 
     def places(self, op: uop.Load | uop.Store, value: SSAValue) -> Iterable[accesses.Place]:
-        sizes, consecutive = widths(lanes_of(value)), lanes_of(op.index) == 1
+        sizes, consecutive = self.b.widths(lanes_of(value)), lanes_of(op.index) == 1
         masks: Sequence[Any] = self.mask(op.masking[0], len(sizes)) if op.masking else [None] * len(sizes)
 
         def index(start: int, lane: int) -> SSAValue:
@@ -224,17 +236,43 @@ class KernelLowering:
             yield accesses.Place(self.values[op.buffer][0], partial(index, end - width), width, consecutive, mask)
 
     def fills(self, op: uop.Load, stored: DType) -> Sequence[SSAValue | None]:
-        sizes, dtype = widths(lanes_of(op.result)), dtype_of(op.result)
+        sizes, dtype = self.b.widths(lanes_of(op.result)), dtype_of(op.result)
         if not op.masking:
             return [None] * len(sizes)
         if (dtype, stored) == (F16, F32):
             return [self.b.constant(literal_of(op.masking[1]), F32, width) for width in sizes]
         return [self.to_memory(x, dtype) for x in self.values[op.masking[1]]]
 
+    def runs(self, op: uop.Load | uop.Store, value: SSAValue) -> list[accesses.Place]:
+        """For a language that computes on scalars: the longest aligned vectors that make up an access, if any do."""
+        mask = op.masking[0] if op.masking else None
+        if lanes_of(op.index) > 1 or (mask and lanes_of(mask) > 1 and not isinstance(mask.owner, uop.Splat)):
+            return []
+        lanes, width = lanes_of(value), self.language.moved_bytes // c.stored_as(dtype_of(value)).bytes
+        while width > 1 and (lanes % width or (self.indices[op.index] % width).hi):
+            width //= 2
+        if width < 2:
+            return []
+        first, condition = self.values[op.index][0], self.mask(mask, 1)[0] if mask else None
+        starts = (self.b.offset(first, start) for start in range(0, lanes, width))
+        return [
+            accesses.Place(self.values[op.buffer][0], partial(self.b.offset, x), width, True, condition) for x in starts
+        ]
+
+    def joined(self, scalars: Sequence[Any]) -> SSAValue:
+        return self.b.value(c.Vector, scalars, vector(dtype_of(scalars[0]), len(scalars)))
+
     @lower.register
     def _(self, op: uop.Load) -> Pieces:
         b, dtype = self.b, dtype_of(op.result)
-        stored = self.dtype(op.result) if dtype is F16 else opencl.stored_as(dtype)
+        stored = self.dtype(op.result) if dtype is F16 else c.stored_as(dtype)
+        if runs := self.runs(op, op.result):
+            fills = _cut(self.fills(op, stored), len(runs))
+            loaded = [
+                accesses.load(b, x, stored, own[0] and self.joined(own), may_overread=False)
+                for x, own in zip(runs, fills)
+            ]
+            return [self.from_memory(b.swizzle(x, [n]), dtype) for x, n in lanes_in(loaded)]
         pairs = zip(self.places(op, op.result), self.fills(op, stored))
         if op.buffer in self.kernel.images:
             aligned = not (self.indices[op.index] % 4).hi
@@ -245,8 +283,11 @@ class KernelLowering:
 
     @lower.register
     def _(self, op: uop.Store) -> None:
-        for place, piece in zip(self.places(op, op.value), self.values[op.value]):
-            accesses.store(self.b, place, self.to_memory(piece, dtype_of(op.value)))
+        pieces = [self.to_memory(piece, dtype_of(op.value)) for piece in self.values[op.value]]
+        if runs := self.runs(op, op.value):
+            pieces = [self.joined(own) for own in _cut(pieces, len(runs))]
+        for place, piece in zip(runs or self.places(op, op.value), pieces):
+            accesses.store(self.b, place, piece)
 
     # Control flow. What a loop or a branch carries lives in variables.
 
@@ -258,7 +299,7 @@ class KernelLowering:
     def bind(self, values: Sequence[SSAValue], variables: Sequence[SSAValue]) -> None:
         remaining = iter(variables)
         for value in values:
-            self.values[value] = [self.b.read(next(remaining)) for _ in widths(lanes_of(value))]
+            self.values[value] = [self.b.read(next(remaining)) for _ in self.b.widths(lanes_of(value))]
 
     @lower.register
     def _(self, op: uop.For) -> None:
@@ -271,7 +312,7 @@ class KernelLowering:
             self.block(op.body.block, variables)
 
         bounds = [self.pieces(bound, dtype)[0] for bound in (op.lo, op.hi)]
-        self.b.create(opencl.For, bounds, (), [self.b.region(body, dtype.type)], step=op.step)
+        self.b.create(c.For, bounds, (), [self.b.region(body, dtype.type)], step=op.step)
         self.bind(op.results, variables)
 
     @lower.register
@@ -281,11 +322,11 @@ class KernelLowering:
         def body() -> None:
             self.bind(op.condition.block.args, variables)
             self.block(op.condition.block)
-            self.b.create(opencl.BreakUnless, self.values[yielded(op.condition)[0]])
+            self.b.create(c.BreakUnless, self.values[yielded(op.condition)[0]])
             self.bind(op.body.block.args, variables)
             self.block(op.body.block, variables)
 
-        self.b.create(opencl.Loop, (), (), [self.b.region(body)])
+        self.b.create(c.Loop, (), (), [self.b.region(body)])
         self.bind(op.results, variables)
 
     @lower.register

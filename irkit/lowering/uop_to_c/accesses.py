@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from irkit.dialects import opencl
+from irkit.dialects import c
 from irkit.dialects.scalar import literal_of, splat_of
 from irkit.dialects.types import F32, I32, DType, dtype_of, lanes_of, size_of, vector
-from irkit.lowering.uop_to_opencl.builder import CBuilder
+from irkit.lowering.uop_to_c.builder import CBuilder
 
 
 class Place(NamedTuple):
@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
 def _all(b: CBuilder, mask: SSAValue) -> SSAValue:
     known = literal_of(mask)
-    return b.value(opencl.Call, [mask], I32.type, which="all") if known is None else b.constant(known.all(), I32)
+    return b.value(c.Call, [mask], I32.type, which="all") if known is None else b.constant(known.all(), I32)
 
 
 def load(b: CBuilder, place: Place, dtype: DType, fill: SSAValue | None, *, may_overread: bool) -> SSAValue:
@@ -44,12 +44,12 @@ def load(b: CBuilder, place: Place, dtype: DType, fill: SSAValue | None, *, may_
         return fill
     if place.is_whole:
         masking = [mask, fill] if mask and fill and splat_of(mask) is None else []
-        return b.value(opencl.Load, [buffer, index(0), *masking], type)
+        return b.value(c.Load, [buffer, index(0), *masking], type)
 
     def by_lanes() -> SSAValue:
         fills = [fill and b.swizzle(fill, [n]) for n in range(lanes)]
         parts = [load(b, place.lane(b, n), dtype, fills[n], may_overread=False) for n in range(lanes)]
-        return b.value(opencl.Vector, parts, type)
+        return b.value(c.Vector, parts, type)
 
     if not consecutive or size_of(buffer) < lanes:
         return by_lanes()
@@ -57,7 +57,7 @@ def load(b: CBuilder, place: Place, dtype: DType, fill: SSAValue | None, *, may_
     first = index(0)
 
     def whole() -> SSAValue:
-        loaded = b.value(opencl.Load, [buffer, first], type)
+        loaded = b.value(c.Load, [buffer, first], type)
         return b.choose(mask, loaded, fill) if may_overread else loaded
 
     last = min(size_of(buffer) - lanes, dtype_of(first).limits[1])
@@ -73,7 +73,7 @@ def store(b: CBuilder, place: Place, value: SSAValue) -> None:
     buffer, index, lanes, consecutive, mask = place
 
     def whole() -> None:
-        b.create(opencl.Store, [buffer, index(0), value])
+        b.create(c.Store, [buffer, index(0), value])
 
     def by_lanes() -> None:
         for n in range(lanes):
@@ -91,13 +91,13 @@ def store(b: CBuilder, place: Place, value: SSAValue) -> None:
 
 def load_from_image(b: CBuilder, place: Place, fill: SSAValue | None, *, aligned: bool) -> SSAValue:
     """`aligned` says that consecutive lanes start at a pixel. The sampler makes every place safe to read."""
-    size = opencl.image_size(place.buffer)
+    size = c.image_size(place.buffer)
     assert size
 
     def pixel(index: SSAValue) -> SSAValue:
         number = b.convert(b.operator("shr", index, 2), I32)
         at = [b.operator(name, number, size[0]) for name in ("rem", "div")]
-        return b.value(opencl.ReadImage, [place.buffer, *at], vector(F32, 4))
+        return b.value(c.ReadImage, [place.buffer, *at], vector(F32, 4))
 
     def element(index: SSAValue) -> SSAValue:
         part = pixel(index)
@@ -110,5 +110,5 @@ def load_from_image(b: CBuilder, place: Place, fill: SSAValue | None, *, aligned
         parts = [pixel(place.at(n)) for n in range(0, place.lanes, 4)]
     else:
         parts = [element(place.at(n)) for n in range(place.lanes)]
-    loaded = b.value(opencl.Vector, parts, vector(F32, place.lanes)) if len(parts) > 1 else parts[0]
+    loaded = b.value(c.Vector, parts, vector(F32, place.lanes)) if len(parts) > 1 else parts[0]
     return b.choose(place.mask, loaded, fill) if place.mask and fill else loaded

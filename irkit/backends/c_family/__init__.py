@@ -1,0 +1,1 @@
+"""Printing kernels in the languages of the C family."""
