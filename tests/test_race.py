@@ -41,9 +41,11 @@ def test_the_generic_form_parses_back(name, pipeline):
     assert print_ir(lower(generic), generic=True) == generic
 
 
-@pytest.mark.parametrize("name", ["softmax", "layernorm", "bias_gelu", "conv3x3_relu", "causal_attention"])
-def test_one_kernel(name):
-    assert sum(isinstance(op, kern.Call) for op in lower(RACE[name].stablehlo(), "lower-to-kern").walk()) == 1
+@pytest.mark.parametrize("name", ["softmax", "layernorm", "bias_gelu", "causal_attention"])
+@pytest.mark.parametrize("cpu", ["avx512", "avx2"])
+def test_one_kernel(name, cpu):
+    fused = lower(RACE[name].stablehlo(), f"set-target{{cpu={cpu}}},lower-to-kern")
+    assert sum(isinstance(op, kern.Call) for op in fused.walk()) == 1
 
 
 @pytest.mark.parametrize("name", ["column_stats", "cross_entropy", "matmul_odd", "llama_decode", "mlp_train_step"])

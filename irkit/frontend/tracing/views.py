@@ -226,7 +226,9 @@ def _overwritten(whole: SSAValue, part: SSAValue, start: list[int], stop: list[i
 def broadcast_to(a: Any, shape: Any, subok: bool = False) -> Traced:
     a, b = array(a), builder()
     target = np.broadcast_to(hollow(a.shape), as_indices(shape)).shape
-    return a.viewed(Step(lambda x: b.broadcast(x, target)), None)
+    own = a.layout and [0 if extent == 1 else stride for extent, stride in zip(a.shape, a.layout)]
+    layout = None if own is None else (*[0] * (len(target) - a.ndim), *own)
+    return a.viewed(Step(lambda x: b.broadcast(x, target)), layout)
 
 
 @implements(np.broadcast_arrays)

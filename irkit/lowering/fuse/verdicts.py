@@ -16,7 +16,7 @@ from irkit.lowering.fuse.members import Group
 from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
 from irkit.passes.schedule.cpu import PLANNING_SLACK
 
-WORTH_A_SEARCH = 0.1
+WORTH_A_SEARCH = 0.05
 """The share of their time that two kernels must stand to gain."""
 
 
@@ -79,7 +79,7 @@ def why_apart(together: Group, host: Group, alone: Group, machine: Machine) -> s
         sizes = [*shared.values(), *[new[0].size * new[0].element_bytes] * 2]
         moved = sum(size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate) for size in sizes)
         most_gain = moved + PLANNED_THREADS * (machine.launch_cycles + machine.fork_cycles)
-        if most_gain < WORTH_A_SEARCH * (before + added) and added > most_gain:
+        if most_gain < WORTH_A_SEARCH * min(before, added):
             return "storing it takes next to no time beside the arithmetic"
         if not set(axes) & set(_shared_axes(kernel, new[:1])) and min(before, added) > most_gain:
             return "every task of its reader's kernel would need all of it"
