@@ -55,6 +55,8 @@ PASSES = {
     "unroll-turns": "irkit.passes.loops.unroll:UnrollTurns",
     "transpose-columns": "irkit.passes.loops.columns:TransposeColumns",
     "count-loops": "irkit.passes.loops.count:CountLoops",
+    "count-turns": "irkit.passes.loops.turns:CountTurns",
+    "pipeline-loads": "irkit.passes.pipeline_loads:PipelineLoads",
     "insert-barriers": "irkit.passes.barriers:InsertBarriers",
     "fit-device": "irkit.lowering.fit_device:FitDevice",
     "simplify-index": "irkit.passes.simplify_index:SimplifyIndex",
@@ -85,11 +87,12 @@ PASSES = {
     "check-regalloc": "irkit.passes.regalloc:CheckRegalloc",
 }
 
+_TO_C = ("lower-to-uop", "pipeline-loads", "legalize", "fit-device", "cse")
 PIPELINES = {
     "lower-to-interp": ["stablehlo-to-tn"],
     "lower-to-kern": [
         *("stablehlo-to-tn", "canonicalize", "cse", "unroll-turns", "transpose-columns", "separate-constants"),
-        *("split-reductions", "pack-weights", "update-in-place", "reorder", "fuse"),
+        *("split-reductions", "pack-weights", "update-in-place", "reorder", "count-turns", "fuse"),
     ],
     "lower-to-uop": [
         *("lower-to-kern", "schedule", "fuse-products", "skip-masked", "unroll-matrices"),
@@ -98,8 +101,8 @@ PIPELINES = {
         *("simplify-index", "expand-math", "scalarize", "licm", "dce"),
     ],
     "lower-to-llvm": ["set-target", "lower-to-uop", "prefetch", "legalize", "uop-to-llvm"],
-    "lower-to-opencl": ["set-target{default=opencl}", "lower-to-uop", "legalize", "fit-device", "cse", "uop-to-opencl"],
-    "lower-to-cuda": ["set-target{default=sm_90}", "lower-to-uop", "legalize", "fit-device", "cse", "uop-to-cuda"],
+    "lower-to-opencl": ["set-target{default=opencl}", *_TO_C, "uop-to-opencl"],
+    "lower-to-cuda": ["set-target{default=sm_90}", *_TO_C, "uop-to-cuda"],
     "lower-to-arm64": [
         *("set-target{default=arm64}", "lower-to-uop", "unroll", "strength-reduce"),
         *("legalize{has=safe-division,vector-shifts,saturating-casts}", "uop-to-arm64"),

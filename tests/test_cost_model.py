@@ -54,7 +54,7 @@ def executed(kernel, monkeypatch):
     with monkeypatch.context() as patch, np.errstate(all="ignore"):
         patch.setattr(Formulas, "evaluate", marking)
         patch.setattr(uops.Item, "step", counting)
-        linearizer = Linearizer(kernel)
+        linearizer = Linearizer(kernel, None)
         sizes = {"groups": linearizer.launch.groups, "local": [1]}
         lowered = Builder(uops.Block()).create(uop.Kernel, (), (), [linearizer.run()], sym_name="counted", **sizes)
         uops.launch(lowered, [np.ones(size_of(x), dtype_of(x).numpy) for x in lowered.args])

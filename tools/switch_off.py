@@ -62,7 +62,7 @@ DECISIONS: dict[str, Any] = {
     f"{SCHEDULE}.drafts._needs_no_mask": lambda *_: False,
     f"{SCHEDULE}.drafts.registers_per_vector": lambda *_: 1,
     f"{SCHEDULE}.drafts.blocked": lambda stage, loops: loops,
-    f"{SCHEDULE}.gpu._should_cooperate": lambda *_: False,
+    f"{SCHEDULE}.gpu._cooperates": lambda *_: False,
     f"{SCHEDULE}.gpu._staged": lambda draft, *_: draft,
 }
 """What fusion and the schedulers decide is no rewrite rule. Each decision is here with what switches it off."""

@@ -134,7 +134,12 @@ DEVICES = {
         group_size=1024,
         local_bytes=48 * KIB,
         argument_bytes=4096,
-        **(_GPU_RATES | {"issue": 128, "resident_items": 2048, "resident_bytes": 228 * KIB}),
+        issue=128,
+        l2_rate=24,
+        memory_rate=12,
+        launch_cycles=3000,
+        resident_items=2048,
+        resident_bytes=228 * KIB,
     ),
 }
 """`gpu` is a discrete GPU with the least local memory and argument space that OpenCL allows. `wmma` says that the

@@ -15,7 +15,8 @@ from irkit.dialects.types import I32, I64, U32, U64
 def _product(name: str, factors: str) -> str:
     """Two instructions, each for eight of the sixteen columns."""
     return f"""\
-static __device__ vec<float, 8> {name}(vec<uint32, 4> a, vec<uint32, 4> b, vec<float, 8> c) {{
+static __device__ vec<float, 8> {name}(vec<uint16, 8> rows, vec<uint16, 8> columns, vec<float, 8> c) {{
+  const vec<uint32, 4> a = as<vec<uint32, 4>>(rows), b = as<vec<uint32, 4>>(columns);
   for (int n = 0; n < 2; n++)
     asm("mma.sync.aligned.m16n8k16.row.col.f32.{factors}.{factors}.f32 "
         "{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"

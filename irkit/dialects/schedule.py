@@ -91,6 +91,15 @@ class Plan(NamedTuple):
     def group_size(self) -> int:
         return prod(self.items.values())
 
+    def swaps(self, reduced: Container[str], wave: int) -> dict[Loop, list[int]]:
+        """For the item loops over these axes, the bits of a work-item's number in its wave that count their turns."""
+        found, apart = {}, 1
+        for loop, turns in reversed(self.items.items()):
+            if loop.axis in reduced and apart < wave and (apart * turns).bit_count() == 1:
+                found[loop] = [apart << n for n in range(min(turns, wave // apart).bit_length() - 1)]
+            apart *= turns
+        return found
+
     def turns(self, loop: Loop) -> int:
         """Of a loop that is inside another over its axis."""
         return min(x.step for x in self.loops if x.axis == loop.axis and x.step > loop.step) // loop.step

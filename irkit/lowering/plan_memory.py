@@ -47,6 +47,7 @@ from irkit.dialects.types import INDEX, buffer, bytes_of, dtype_of, info, shape_
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.lowering.buffers import Arms, Buffer, Life, Read, assign_offsets, can_merge, merge, split_by_arms
 from irkit.lowering.update_order import reads_before_updates
+from irkit.passes.loops.turns import noted_turns
 
 WORTH_TRADING = 1 << 14
 """In bytes that a turn copies. Smaller loops tend to be inlined, where a second body would be compiled again."""
@@ -200,15 +201,24 @@ class Planner:
             state = self.convert(op.body.block, state)
             if count == 1:
                 self.closing[op] = self.hand_over(state, homes)
-                return
+                return None
+            if total:
+                return turns(count - 1, state)
             going = condition(state)
             with self.alternatives() as arm:
                 leave = arm(lambda: self.rare.update(self.hand_over(state, homes)))
                 self.b.branch(going, arm(partial(turns, count - 1, state)), leave)
 
-        self.b.loop_while(partial(condition, carried), partial(turns, self.bodies.get(op, 1), carried), ())
+        total, bodies = noted_turns(op) or 0, self.bodies.get(op, 1)
+        if total:
+            self.b.loop(0, total // bodies, lambda _: turns(bodies, carried))
+        else:
+            self.b.loop_while(partial(condition, carried), partial(turns, bodies, carried), ())
         self.use(*self.loops.pop()[1])
-        return self.reborn(homes)
+        results = self.reborn(homes)
+        for _ in range(total % bodies):
+            results = self.convert(op.body.block, results)
+        return results
 
     def convert_case(self, op: tn.Case, selector: SSAValue) -> list[Life]:
         b, homes, last = self.b, [self.temp(result) for result in op.results], len(op.branches) - 1

@@ -75,7 +75,7 @@ class _Scalarizer:
                 while half := len(lanes) // 2:
                     lanes = [b.apply(op.combiner.data, x, y) for x, y in zip(lanes, lanes[half:])]
                 return lanes
-            case uop.Elementwise() | uop.IndexDivision():
+            case uop.Elementwise() | uop.IndexDivision() | uop.WaveSwap():
                 return [self.copy(op, lane, types[:1])[0] for lane in zip(*args)]
             case uop.Load() | uop.Store():
                 [buffer], indices, *rest = args

@@ -12,6 +12,7 @@ from math import hypot, prod
 from typing import NamedTuple
 
 from irkit.analysis.cost.arithmetic import Block, Cut, cycles, unrolling
+from irkit.analysis.cost.devices import Group
 from irkit.analysis.cost.levels import Level, Visits, level_of
 from irkit.analysis.cost.nests import Nest, nest_of, variable
 from irkit.analysis.cost.traffic import Key, Ring, footprints, misses
@@ -167,8 +168,15 @@ class Estimate:
     # Time.
 
     @cached_property
+    def group(self) -> Group:
+        """On a GPU."""
+        return Group(self)
+
+    @cached_property
     def work(self) -> list[float]:
         """The cycles of each nest, on all cores together. Arithmetic and waiting for memory overlap in part."""
+        if self.machine.is_gpu:
+            return [demand.instructions * self.tasks for demand in self.group.demands]
         machine, totals = self.machine, []
         layouts = {
             plan.stage: list(self.kernel.by_name[plan.stage].spatial).index(plan.layout[-1].axis)
@@ -182,6 +190,8 @@ class Estimate:
 
     @cached_property
     def cycles(self) -> float:
+        if self.machine.is_gpu:
+            return self.group.load().cycles(self.machine)
         machine, work = self.machine, sum(self.work)
         if self.tasks == 1:
             return machine.launch_cycles + work

@@ -14,7 +14,6 @@ from irkit.analysis.cost.nests import Access, Nest, Term
 from irkit.analysis.memory import CACHE_LINE
 from irkit.core.index import Index, ceil_div, var
 from irkit.core.machine import Machine
-from irkit.dialects.uop import WAVE
 
 LONGEST_SHUFFLED_STRIDE = 4
 """Elements that are no further apart are picked out of whole vectors."""
@@ -50,6 +49,8 @@ class Cut(NamedTuple):
     items: int = 1
     slab: int = 0
     """If the stage's totals go to memory after each so many elements of this reduced variable, that number."""
+    run: int = 0
+    """The neighbouring elements that a work-item takes before the next one's begin. By default, all its share."""
 
 
 Block = Mapping[str, Cut]
@@ -216,24 +217,8 @@ def _term_cycles(
     return turns * each + finish
 
 
-def _group_cycles(nest: Nest, term: Term, sizes: Mapping[str, Sizes], block: Block, machine: Machine) -> float:
-    """On a GPU each lane is an instruction of its own, and a whole wave of work-items issues it together."""
-    turns, points = unrolling(term, sizes, block, 1)
-    ops = sum(x.ops * prod(n for name, n in points.items() if name in x.variables) for x in term.formulas)
-    accesses = term.accesses if term.parent else [*term.accesses, nest.store]
-    ops += sum(2 * prod(n for name, n in points.items() if name in x.variables) for x in accesses)
-    waves = ceil_div(prod(cut.items for cut in block.values()), WAVE)
-    total = turns * max((ops + 1) * waves * WAVE / machine.issue, ops + machine.latency)
-    sharing = prod(block[name].items for name in term.own if name in block)
-    if term.parent and sharing > 1:
-        total += unrolling(term.parent, sizes, block, 1)[0] * sharing.bit_length() * machine.latency
-    return total
-
-
 def cycles(nest: Nest, sizes: Mapping[str, Sizes], block: Block, layouts: Layouts, machine: Machine) -> float:
     """For one tile. It spans the axes that `sizes` leaves out."""
-    if machine.is_gpu:
-        return sum(_group_cycles(nest, term, sizes, block, machine) for term in nest.terms)
     return sum(_term_cycles(nest, term, sizes, block, layouts, machine) for term in nest.terms)
 
 

@@ -84,25 +84,38 @@ class Item:
                 yield op
             elif isinstance(op, uop.WaveProduct):
                 self.values[op.result] = yield from self.wave_product(op, *operands)
+            elif isinstance(op, uop.WaveSwap):
+                own, given = yield from self.wave(op, operands[0])
+                self.values[op.result] = given[own ^ op.by.data]
             elif op.regions:
                 self.values.update(zip(op.results, (yield from self.control(op, operands))))
             else:
                 self.values.update(zip(op.results, [self.step(op, *operands)]))
         return []
 
-    def wave_product(
-        self, op: Operation, row: Array, column: Array, totals: Array
-    ) -> Generator[Operation, None, Array]:
+    def wave(self, op: Operation, mine: Any) -> Generator[Operation, None, tuple[int, list[Any]]]:
+        """This work-item's number in its wave, and what each of the wave's has given."""
         given: Any = self.shared.setdefault(op, {})
         item = self.ids[uop.LocalId.name][0]
-        given[item] = row, column
+        given[item] = mine
         yield op
-        first, (half, n) = item - item % uop.WAVE, divmod(item % uop.WAVE, uop.MATRIX_SIDE)
-        if any(x.tobytes() != y.tobytes() for x, y in zip(given[first + n], given[item])):
-            raise IrkitError.at(op, "the second 16 work-items must give the same factors as the first")
-        rows = np.array([given[first + m][0] for m in range(half, uop.MATRIX_SIDE, 2)], "f4")
-        yield op  # so that none gives its next factors before all have read these
-        return totals + (rows * column.astype("f4")).sum(1)
+        found = [given[item - item % uop.WAVE + n] for n in range(uop.WAVE)]
+        yield op  # so that none gives again before all have read
+        return item % uop.WAVE, found
+
+    def wave_product(self, op: uop.WaveProduct, *operands: Array) -> Generator[Operation, None, Array]:
+        own, given = yield from self.wave(op, operands)
+        layout, factors = op.layout, []
+        for which, owners in enumerate((layout.rows, layout.columns)):
+            factor, parts = np.zeros((layout.totals[which], uop.MATRIX_SIDE), "f4"), dict[tuple[int, int], bytes]()
+            for n, start in enumerate(map(layout.start, range(uop.WAVE))):
+                for (owner, line), part in zip(owners(n), given[n][which].reshape(-1, layout.depth)):
+                    if divmod(owner, layout.across)[which] == divmod(own, layout.across)[which]:
+                        if parts.setdefault((line, start), part.tobytes()) != part.tobytes():
+                            raise IrkitError.at(op, "the second 16 work-items must give the same factors as the first")
+                        factor[line, start : start + layout.depth] = part
+            factors.append(factor)
+        return operands[2] + (factors[0][:, None] * factors[1]).sum(-1).reshape(-1)
 
     def control(self, op: Operation, operands: list[Array]) -> Run:
         if isinstance(op, uop.If):

@@ -13,10 +13,7 @@ from irkit.dialects.uop.accesses import Access, Load, Prefetch, Store
 from irkit.dialects.uop.control import For, If, While, Yield
 from irkit.dialects.uop.kernels import (
     IMAGES,
-    MATRIX_ROWS,
-    MATRIX_SIDE,
     STOPPABLE,
-    WAVE,
     WINDOW,
     Alloc,
     Barrier,
@@ -26,7 +23,6 @@ from irkit.dialects.uop.kernels import (
     KernelDefinition,
     LaunchId,
     LocalId,
-    WaveProduct,
 )
 from irkit.dialects.uop.programs import Copy, Data, Launch, Program, Temp, kernel_parameters, require_same_elements
 from irkit.dialects.uop.values import (
@@ -42,5 +38,6 @@ from irkit.dialects.uop.values import (
     Shuffle,
     Splat,
 )
+from irkit.dialects.uop.waves import LAYOUTS, MATRIX_SIDE, WAVE, WaveProduct, WaveSwap, wave_layout
 
 UOP = Dialect("uop", [*ops_among(globals(), "uop"), *ELEMENTWISE.values()])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IntAttr, StringAttr
 from xdsl.ir import Operation, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, region_def, result_def, traits_def
+from xdsl.irdl import irdl_op_definition, prop_def, region_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, MemoryAllocEffect, NoTerminator, SymbolOpInterface
@@ -27,7 +27,7 @@ from irkit.core.ops import (
     require_types,
 )
 from irkit.core.xdsl_fixes import QuickOperation
-from irkit.dialects.types import BF16, F16, F32, INDEX, MAX_ELEMENTS, dtype_of, vector
+from irkit.dialects.types import INDEX, MAX_ELEMENTS
 from irkit.dialects.uop.control import Yield
 from irkit.dialects.uop.values import PureOp, require_kind
 
@@ -139,34 +139,6 @@ class Barrier(Op):
 
     def verify_(self) -> None:
         require_inside(self, Kernel)
-
-
-WAVE, MATRIX_SIDE, MATRIX_ROWS = 32, 16, 8
-
-
-@irdl_op_definition
-class WaveProduct(Op):
-    """Each run of 32 work-items adds a product of 16 × 16 matrices of f16 or bf16 to its totals, in any order.
-
-    Work-item `n` of the first 16 gives row `n` of one factor and column `n` of the other, and the second 16 must give
-    the same. Each has the totals of its column: the first 16 for the even rows, and the others for the odd ones. Like a
-    barrier, it must be reached by the whole group."""
-
-    name = "uop.wave_product"
-    row = operand_def()
-    column = operand_def()
-    totals = operand_def()
-    result = result_def()
-
-    def verify_(self) -> None:
-        require_inside(self, Kernel)
-        kernel: Any = self
-        while not isinstance(kernel, Kernel):
-            kernel = kernel.parent_op()
-        require(len(kernel.local.data) == 1 and kernel.local.data[0] % WAVE == 0, "needs a group of whole runs of 32")
-        factor = vector(BF16 if dtype_of(self.row) is BF16 else F16, MATRIX_SIDE)
-        require_types("the factors", [self.row, self.column], [factor] * 2)
-        require_types("the totals and the result", [self.totals, self.result], [vector(F32, MATRIX_ROWS)] * 2)
 
 
 @irdl_op_definition

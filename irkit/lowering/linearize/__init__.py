@@ -27,8 +27,7 @@ from irkit.analysis.levels import require_done
 from irkit.core.builder import Builder, erase
 from irkit.core.ops import Ints
 from irkit.dialects import kern, uop
-from irkit.lowering.linearize.fallback import has_matrices
-from irkit.lowering.linearize.matrices import UnsuitableMatrix
+from irkit.dialects.irkit import machine_in
 from irkit.lowering.linearize.nests import Linearizer
 
 
@@ -46,9 +45,7 @@ class Linearize(ModulePass):
         require_done(op, ["stablehlo-to-tn", "fuse", "schedule"])
         for kernel in list(op.ops):
             if isinstance(kernel, kern.Kernel):
-                linearizer = Linearizer(kernel)
-                if linearizer.factors and not has_matrices(op):
-                    raise UnsuitableMatrix.of(next(iter(linearizer.factors)))
+                linearizer = Linearizer(kernel, machine_in(op))
                 sizes = {"groups": linearizer.launch.groups, "local": [linearizer.launch.size]}
                 b = Builder.before(kernel)
                 lowered = b.create(uop.Kernel, (), (), [linearizer.run()], sym_name=kernel.sym_name, **sizes)

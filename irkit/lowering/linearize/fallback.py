@@ -15,6 +15,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from irkit.core.machine import Machine
 from irkit.dialects import kern
 from irkit.dialects.irkit import machine_in
 from irkit.dialects.schedule import Schedule
@@ -22,18 +23,12 @@ from irkit.lowering.linearize.matrices import UnsuitableMatrix
 from irkit.lowering.linearize.nests import Linearizer
 
 
-def has_matrices(module: ModuleOp) -> bool:
-    machine = machine_in(module)
-    return machine is not None and machine.has("wmma")
-
-
-def _unsuitable(kernel: kern.Kernel, *, has_matrices: bool) -> kern.Stage | None:
+def _unsuitable(kernel: kern.Kernel, machine: Machine | None) -> kern.Stage | None:
     """Whether the work-items are laid out as the instruction needs shows when the kernel is written out."""
-    stage = next((stage for stage, plan in kernel.plans.items() if plan.axis_of("matrix")), None)
-    if not (stage and has_matrices):
-        return stage
+    if not any(plan.axis_of("matrix") for plan in kernel.plans.values()):
+        return None
     try:
-        Linearizer(kernel).run()
+        Linearizer(kernel, machine).run()
     except UnsuitableMatrix as error:
         return error.stage
     return None
@@ -45,7 +40,7 @@ class UnrollMatrices(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in (x for x in op.ops if isinstance(x, kern.Kernel) and x.schedule):
-            while stage := _unsuitable(kernel, has_matrices=has_matrices(op)):
+            while stage := _unsuitable(kernel, machine_in(op)):
                 plans = kernel.plans
                 loops = tuple(x._replace(kind="unroll") if x.kind == "matrix" else x for x in plans[stage].loops)
                 kernel.schedule = Schedule(tuple((plans | {stage: plans[stage]._replace(loops=loops)}).values()))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from math import prod
 
 from xdsl.ir import SSAValue
@@ -16,11 +17,12 @@ from irkit.lowering.linearize.memory import Memory
 from irkit.lowering.linearize.points import Coord, Point, doubtful
 
 Values = Sequence[SSAValue]
+Combine = Callable[[SSAValue, SSAValue], SSAValue]
 
 LONGEST_OUTER_AXIS = 65535
 """Some GPUs take no more groups than this along their second and third axes."""
 FAN_IN = 4
-"""Of a reduction tree. Each level costs a barrier."""
+"""Of a reduction tree. Each level costs a barrier, so the last takes up to twice as many."""
 
 
 def _folded(tasks: Sequence[int]) -> list[Sequence[int]]:
@@ -30,9 +32,9 @@ def _folded(tasks: Sequence[int]) -> list[Sequence[int]]:
 
 
 class Launch:
-    def __init__(self, memory: Memory, tasks: Sequence[int], size: int) -> None:
+    def __init__(self, memory: Memory, tasks: Sequence[int], size: int, *, shuffles: bool = False) -> None:
         """`tasks` has the turns of each thread loop, and `size` is that of a group."""
-        self.memory, self.size = memory, size
+        self.memory, self.size, self.shuffles = memory, size, shuffles
         axes = _folded(tasks) if size > 1 else [tasks]
         self.groups = [prod(axis) for axis in axes]
         turns = [unflatten(self._id(uop.GroupId, n, prod(axis)), axis) for n, axis in enumerate(axes)]
@@ -65,16 +67,27 @@ class Launch:
         busy = self.memory.condition([*common, *self.spare_guards(plan)])
         return self.memory.b.branch(busy, lambda: body(inside)) if busy else body(inside)
 
-    def combine_items(
-        self, plan: Plan, reduced: Collection[str], totals: Values, combine: Callable[[SSAValue, SSAValue], SSAValue]
-    ) -> Values:
-        """A tree in local memory over the work-items that share a reduction. The first of them gets the result.
+    def _combine_in_waves(self, totals: Values, swaps: Mapping[Loop, Sequence[int]], combine: Combine) -> Values:
+        b = self.memory.b
+        for by in chain(*swaps.values()):
+            totals = [combine(x, b.create(uop.WaveSwap, [x], [x.type], by=by).result) for x in totals]
+        return totals
+
+    def combine_items(self, plan: Plan, reduced: Collection[str], totals: Values, combine: Combine) -> Values:
+        """Over the work-items that share a reduction, of which the first gets the result: by swaps within each wave if
+        the machine has them, and then by a tree in local memory.
 
         Each level has memory of its own, so that `insert-barriers` finds one barrier enough for it."""
-        b, memory, turns = self.memory.b, self.memory, self.turns(plan)
+        b, memory, turns, items = self.memory.b, self.memory, self.turns(plan), plan.items
+        swaps, guards = plan.swaps(reduced, uop.WAVE) if self.shuffles else {}, list(self.spare_guards(plan))
+        totals = self._combine_in_waves(totals, swaps, combine)
+        for loop, distances in swaps.items():
+            met = 1 << len(distances)
+            guards.append(-(turns[loop] % met))
+            turns[loop], items[loop] = turns[loop] // met, items[loop] // met
         sharing, others = ([x for x in turns if (x.axis in reduced) == kind] for kind in (True, False))
-        rank, column = (flatten([turns[x] for x in xs], [plan.items[x] for x in xs]) for xs in (sharing, others))
-        count, columns = (prod(plan.items[x] for x in xs) for xs in (sharing, others))
+        rank, column = (flatten([turns[x] for x in xs], [items[x] for x in xs]) for xs in (sharing, others))
+        count, columns = (prod(items[x] for x in xs) for xs in (sharing, others))
         by_rows = bool(sharing) and sharing[-1] == list(turns)[-1]  # so that neighbours use neighbouring banks
 
         def level(totals: Values, count: int, left: int) -> Values:
@@ -87,7 +100,7 @@ class Launch:
 
             types = [buffer(dtype_of(total), (count * columns * lanes_of(total),)) for total in totals]
             parts = [b.create(uop.Alloc, (), [type], space="local").result for type in types]
-            writes = memory.condition([-rank + (count - 1), *self.spare_guards(plan)])
+            writes = memory.condition([-rank + (count - 1), *guards])
             for total, part in zip(totals, parts):
                 part.name_hint = "partial"
                 b.store(total, part, memory.value(at(rank, total)), writes)
@@ -96,6 +109,7 @@ class Launch:
             return b.branch(reads, lambda: list(map(gather, totals, parts)), lambda: totals)
 
         while count > 1:
-            left = count // next(n for n in (FAN_IN, *range(2, count + 1)) if count % n == 0)
+            fan_ins = [count] if count <= 2 * FAN_IN else (FAN_IN, *range(2, count + 1))
+            left = count // next(n for n in fan_ins if count % n == 0)
             totals, count = level(totals, count, left), left
         return totals

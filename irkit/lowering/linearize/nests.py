@@ -13,6 +13,7 @@ from irkit.analysis.products import before_widening, half_factors
 from irkit.analysis.tiles import Tile
 from irkit.core.diagnostics import IrkitError
 from irkit.core.index import Index, ceil_div, constant
+from irkit.core.machine import Machine
 from irkit.core.ops import yielded
 from irkit.dialects import kern, uop
 from irkit.dialects.scalar import identity
@@ -33,8 +34,8 @@ MOST_POINTS = 4096
 
 
 class Linearizer:
-    def __init__(self, kernel: kern.Kernel) -> None:
-        self.kernel, self.plans = kernel, kernel.plans
+    def __init__(self, kernel: kern.Kernel, machine: Machine | None) -> None:
+        self.kernel, self.plans, self.wave_layout = kernel, kernel.plans, uop.wave_layout(machine)
         tensors = uop.kernel_parameters(kernel)
         self.block = Block(arg_types=[buffer(dtype_of(value), shape_of(value)) for value in tensors])
         self.b = UopBuilder(self.block, kernel.location)
@@ -51,9 +52,10 @@ class Linearizer:
         root = kernel.root
         tasks = [ceil_div(root.spatial[x.axis], x.step) for x in self.plans[root].loops if x.kind == "thread"]
         size = max(plan.group_size for plan in self.plans.values())
-        if size > 1 and self.factors:
+        shuffles = machine is not None and machine.has("shuffles")
+        if size > 1 and (self.factors or shuffles):
             size = ceil_div(size, uop.WAVE) * uop.WAVE
-        self.launch = Launch(self.memory, tasks, size)
+        self.launch = Launch(self.memory, tasks, size, shuffles=shuffles)
         self.loops = Loops(kernel, self.launch, self.in_scratch)
 
     def run(self) -> Block:
@@ -201,6 +203,8 @@ class Linearizer:
         """The whole group must come to it, and find both factors in memory."""
         sources = [read.source.owner for read in self.factors[stage]]
         in_memory = all(not isinstance(x, kern.Stage) or self.plans[x].site for x in sources)
-        if not sources or not in_memory or any(x in self.independent for x, _ in self.loops.enclosing):
+        together = not any(x in self.independent for x, _ in self.loops.enclosing)
+        if not (self.wave_layout and sources and in_memory and together):
             raise UnsuitableMatrix.of(stage)
-        return MatrixProduct.find(self.formulas, stage, self.plans[stage].axis_of("matrix"), points, self.launch.item)
+        axis = self.plans[stage].axis_of("matrix")
+        return MatrixProduct.find(self.formulas, stage, axis, points, self.launch.item, self.wave_layout)

@@ -196,6 +196,23 @@ class KernelLowering:
         reread = any(isinstance(use.operation, uop.Load) for x in self.written & {*self.kernel.args} for use in x.uses)
         self.b.create(c.Barrier, fence="global" if reread else "local")
 
+    def require(self, op: Operation, function: str) -> None:
+        if function not in self.language.extras:
+            raise IrkitError.at(op, f"cannot lower '{op.name}' to {self.language.title}")
+
+    @lower.register
+    def _(self, op: uop.WaveSwap) -> Pieces:
+        self.require(op, "wave_swap")
+        return [self.b.call("wave_swap", x, self.b.constant(op.by.data, I32)) for x in self.values[op.input]]
+
+    @lower.register
+    def _(self, op: uop.WaveProduct) -> Pieces:
+        self.require(op, function := f"product_{dtype_of(op.row)}")
+        if op.layout is not uop.LAYOUTS["mma"]:
+            raise IrkitError.at(op, f"{self.language.title} has this product only in the layout of 'mma'")
+        operands = [self.joined(self.values[x]) for x in op.operands]
+        return self.b.assemble(lanes_in([self.b.value(c.Call, operands, op.result.type, which=function)]))
+
     @lower.register
     def _(self, op: uop.Prefetch) -> None:
         """OpenCL's own may not be given a place outside the buffer."""

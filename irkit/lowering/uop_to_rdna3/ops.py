@@ -170,6 +170,8 @@ class OpLowering:
 
     @lower.register
     def _(self, op: uop.WaveProduct) -> Lanes:
+        if op.layout is not uop.LAYOUTS["wmma"]:
+            raise IrkitError.at(op, "RDNA3 has this product only in the layout of 'wmma'")
         dtype = dtype_of(op.row)
         numbers = [memory.packed(self.b, self.values[x], dtype_of(x)) for x in op.operands]
         sources = [self.b.part(x, VECTOR) for x in numbers]

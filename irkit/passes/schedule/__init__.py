@@ -28,7 +28,7 @@ from irkit.core.diagnostics import explain, is_explaining
 from irkit.core.machine import Machine
 from irkit.dialects import kern
 from irkit.dialects.schedule import Plan, Schedule
-from irkit.passes.schedule import cpu, gpu
+from irkit.passes.schedule import cpu, styles
 from irkit.passes.schedule.reasons import reasons
 from irkit.passes.set_target import target_of
 
@@ -44,7 +44,11 @@ def planned(machine: Machine) -> Machine:
 
 @lru_cache(1 << 8)
 def _search(kernel: Outline, machine: Machine, slack: float) -> Estimate:
-    return gpu.cheapest(kernel, machine) if machine.is_gpu else cpu.cheapest(kernel, machine, planned(machine), slack)
+    return (
+        styles.cheapest(kernel, machine, quickly=slack > SLACK)
+        if machine.is_gpu
+        else cpu.cheapest(kernel, machine, planned(machine), slack)
+    )
 
 
 def planned_estimate(kernel: Outline, machine: Machine, slack: float) -> Estimate:
@@ -60,7 +64,7 @@ def default_schedule(kernel: Outline, machine: Machine) -> tuple[Plan, ...]:
 
 def alternatives(kernel: Outline, machine: Machine) -> list[Estimate]:
     """The default schedule, then many others, the cheapest first."""
-    others = (gpu if machine.is_gpu else cpu).alternatives(kernel, machine)
+    others = (styles if machine.is_gpu else cpu).alternatives(kernel, machine)
     found = [Estimate(kernel, default_schedule(kernel, machine), machine), *sorted(others, key=lambda x: x.cycles)]
     return list({estimate.schedule: estimate for estimate in found}.values())
 

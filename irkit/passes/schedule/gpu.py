@@ -1,4 +1,4 @@
-"""Schedules a kernel for a GPU. A style gives one schedule, in four steps, and the cost model compares the styles.
+"""Schedules a kernel for a GPU. A style gives one schedule, in four steps. `styles.py` looks for the cheapest.
 
 1. `_placed`: a stage goes to registers if that repeats no work, and a long reduction to local memory, for a group.
 2. `_in_groups`: the root is cut along the axes that all stages in local memory share, as finely as that memory demands.
@@ -8,15 +8,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from math import prod
 from typing import NamedTuple
 
-from irkit.analysis.cost import Estimate
 from irkit.analysis.cost.arithmetic import Cut
 from irkit.analysis.cost.nests import Nest, Term, nest_of, variable
 from irkit.analysis.outline import Outline, Stage
 from irkit.analysis.tiles import Tile, needed_tiles, stepped, whole
+from irkit.core.index import ceil_div
 from irkit.core.machine import Machine
 from irkit.dialects.schedule import Loop, Plan, Site, in_nesting_order
 from irkit.dialects.uop import MATRIX_SIDE
@@ -24,18 +24,9 @@ from irkit.passes.schedule.items import SEGMENT, Shares, Sharing, Style, power_o
 from irkit.passes.schedule.loops import blocked, contiguous_along, inner_loops
 from irkit.passes.schedule.registers import read_once
 
-SLICES = (16, 8, 4)
-"""Of a contraction's reduced axis, best first."""
 MOST_UNROLLED = 16
 MOST_RECOMPUTED = 4
 """Times that an element may be computed to save local memory."""
-OTHER_STYLES = (
-    *(Style(group_size=n) for n in (128, 64)),
-    *(Style(lanes=n) for n in (2, 1)),
-    *(Style(rows=n) for n in (8, 4, 2, 1)),
-    *(Style(turns=n) for n in (1, 2, 8)),
-    *(Style(cooperate=True), Style(cooperate=False), Style(staged=False), Style(matrices=False)),
-)
 
 
 class Draft(NamedTuple):
@@ -65,8 +56,9 @@ class Draft(NamedTuple):
 
     def sharing(self, stage: Stage, tile: Tile) -> Sharing:
         extents = {axis: tile[axis].extent for axis in stage.spatial}
+        style = self.style._replace(repeats=1) if stage.name in self.operands else self.style
         how = {"cooperative": stage.name in self.cooperative, "in_local": stage.name != self.kernel.root.name}
-        return Sharing(self.nest(stage), extents, self.machine, self.style, **how)
+        return Sharing(self.nest(stage), extents, self.machine, style, **how)
 
     def tiles(self, steps: Mapping[str, int]) -> dict[str, Tile]:
         root = self.kernel.root
@@ -85,15 +77,17 @@ def _bytes(stage: Stage, tile: Tile) -> int:
     return prod(extent for _, extent in tile.values()) * stage.element_bytes
 
 
-def _should_cooperate(nest: Nest, machine: Machine) -> bool:
-    """If one work-item for each result would leave the device idle, or would read across the grain."""
-    stage, enough = nest.stage, machine.threads * machine.group_size
+def _cooperates(nest: Nest, machine: Machine, style: Style) -> bool:
+    """By default, if one work-item for each result would leave the device idle, or would read across the grain."""
+    stage, enough = nest.stage, machine.threads * Style().group_size
+    if stage.contracts and style.rows:
+        return style.depth > 1
+    if style.cooperate is not None:
+        return style.cooperate
     if stage.contracts:
         return stage.size * 4 < enough
-    return (
-        stage.size < enough
-        or streamed_axis(nest, stage.spatial, nest.reductions[0].scope, None) in nest.reductions[0].own
-    )
+    along = streamed_axis(nest, stage.spatial, nest.reductions[0].scope, None)
+    return stage.size < enough or along in nest.reductions[0].own
 
 
 def _placed(kernel: Outline, machine: Machine, style: Style) -> Draft:
@@ -115,12 +109,7 @@ def _placed(kernel: Outline, machine: Machine, style: Style) -> Draft:
         for x in kernel.stages
         if x.combiner and not x.ordered and x.points >= SEGMENT * x.size and x.name not in nested
     ]
-    cooperative = frozenset(
-        x.name
-        for x in long
-        if style.cooperate
-        or (style.cooperate is None and _should_cooperate(nest_of(kernel, x.name, in_registers), machine))
-    )
+    cooperative = frozenset(x.name for x in long if _cooperates(nest_of(kernel, x.name, in_registers), machine, style))
     return Draft(kernel, machine, style, frozenset(in_registers - cooperative), operands, cooperative)
 
 
@@ -154,9 +143,16 @@ def _in_groups(draft: Draft) -> Draft:
     return draft._replace(steps=steps, room=draft.machine.local_bytes - size)
 
 
+def _covering(cut: Cut, extent: int) -> Cut:
+    turns = ceil_div(extent, cut.step)
+    return cut if turns > MOST_UNROLLED else cut._replace(step=cut.step * turns, run=cut.run or cut.step // cut.items)
+
+
 def _dealt(draft: Draft, stage: Stage, tile: Tile) -> Draft:
     sharing = draft.sharing(stage, tile)
     shares, room = sharing.shares, draft.room
+    if stage.name in draft.operands:  # with no loop of its own, so that all its loads can be under way at once
+        shares = {axis: _covering(cut, tile[axis].extent) for axis, cut in shares.items()}
     if stage.name in draft.cooperative:  # each level of a tree is at most a quarter of the one before
         totals = prod(cut.step if axis in tile else cut.items for axis, cut in shares.items())
         room -= totals * sum(dtype.wide.bytes for dtype in stage.results) * 4 // 3
@@ -173,7 +169,7 @@ def _staged(draft: Draft, term: Term, tile: Tile, sharing: Sharing) -> Draft:
     room. Each is laid out for its reader's lanes. The others are computed where they are read."""
     contraction, kernel, shares = term.stage, draft.kernel, sharing.shares
     lane = next((axis for axis, cut in shares.items() if cut.width > 1), "")
-    if sharing.in_matrices:
+    if sharing.layout:
         draft, lane = draft._replace(matrices=draft.matrices | {contraction.name}), [*term.own][-1]
     staged = {
         kernel.by_name[x.source]: x.dimension(lane)
@@ -185,7 +181,8 @@ def _staged(draft: Draft, term: Term, tile: Tile, sharing: Sharing) -> Draft:
         return draft
     steps = {axis: draft.cut(contraction, axis).step for axis in contraction.reduced}
     axis, extent = contraction.over[-1]
-    for step in [steps[axis]] if steps[axis] > 1 else [min(n, extent) for n in SLICES]:
+    longest = MATRIX_SIDE if sharing.layout else draft.style.slice
+    for step in [steps[axis]] if steps[axis] > 1 else [min(longest >> n, extent) for n in range(3)]:
         tiles = needed_tiles(kernel, contraction.name, tile | stepped(contraction.reduced, steps | {axis: step}))
         size = sum(_bytes(x, tiles[x.name]) for x in staged) * (2 if extent % step else 1)  # a peeled loop has its own
         if size <= draft.room:
@@ -208,6 +205,8 @@ def _reduction_loops(draft: Draft, stage: Stage) -> list[Loop]:
         if not loops and step == 1 and size > 1:
             kind = "matrix" if stage.name in draft.matrices and size == MATRIX_SIDE else "unroll" if light else "serial"
             own = [Loop(axis, size, peel=extent % size > 0), Loop(axis, 1, kind)]
+        elif not loops and size > 1:
+            own = [Loop(axis, step, peel=extent % step > 0)]
         else:
             own = [Loop(axis, 1, "unroll") if step == 1 and not size and extent <= may_unroll else Loop(axis, step)]
         may_unroll, loops = 0 if own[0].rolled else may_unroll // extent, own + loops
@@ -230,19 +229,9 @@ def _plan(draft: Draft, stage: Stage) -> Plan:
     return Plan(name, in_nesting_order(loops), site, contiguous_along(stage, draft.layouts.get(name)))
 
 
-def _estimate(kernel: Outline, machine: Machine, style: Style) -> Estimate:
+def plans_in(style: Style, kernel: Outline, machine: Machine) -> tuple[Plan, ...]:
     draft = _in_groups(_placed(kernel, machine, style))
     tiles = draft.tiles(draft.steps)
     for stage in (kernel.root, *draft.computed):
         draft = _dealt(draft, stage, tiles[stage.name])
-    return Estimate(kernel, [_plan(draft, stage) for stage in kernel.stages], machine)
-
-
-def cheapest(kernel: Outline, machine: Machine) -> Estimate:
-    return _estimate(kernel, machine, Style())
-
-
-def alternatives(kernel: Outline, machine: Machine) -> Iterator[Estimate]:
-    """Those that fit in local memory."""
-    estimates = (_estimate(kernel, machine, style) for style in OTHER_STYLES)
-    return (estimate for estimate in estimates if estimate.scratch_bytes <= machine.local_bytes)
+    return tuple(_plan(draft, stage) for stage in kernel.stages)

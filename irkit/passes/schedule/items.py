@@ -13,30 +13,38 @@ from irkit.analysis.cost.arithmetic import Cut, reach
 from irkit.analysis.cost.nests import Nest
 from irkit.core.index import ceil_div
 from irkit.core.machine import Machine
-from irkit.dialects.uop import MATRIX_ROWS, MATRIX_SIDE, WAVE
+from irkit.dialects.uop import MATRIX_SIDE, WAVE, wave_layout
 
 MOST_LANES = 4
 SEGMENT = 32
 """Elements that are worth reading together, for 128 bytes of f32."""
-TURNS = 4
-"""Of its loop that each work-item should have before a reduction takes more of them."""
-COLUMN_ITEMS = 16
-"""Across a contraction's tile, which makes a square of a group of 256."""
 
 Shares = dict[str, Cut]
 """By the nest's variables, starting with the one along which work-items are neighbours."""
 
 
 class Style(NamedTuple):
-    """The parameters of the templates."""
+    """The parameters of the templates. A 0 leaves the choice to the template."""
 
     group_size: int = 256
     lanes: int = MOST_LANES
-    rows: int = 0
-    """For each work-item of a contraction. With 0, as many as leave enough work-items, up to 4."""
-    turns: int = TURNS
     cooperate: bool | None = None
-    """Whether a group shares each reduction. By default, those that one work-item would do poorly."""
+    """Whether a group shares each long reduction. By default, those that one work-item would do poorly."""
+    repeats: int = 1
+    """Vectors for each work-item of a map."""
+    turns: int = 4
+    """Of its loop that each work-item should have before a reduction takes more of them."""
+    segment: int = SEGMENT
+    """Neighbouring results of a reduction that a group takes together."""
+    rows: int = 0
+    columns: int = 1
+    """Of vectors, for each work-item of a contraction."""
+    across: int = 16
+    """Work-items along a row of a contraction's tile or of a transposed map's."""
+    depth: int = 1
+    """Work-items that share each sum of a contraction."""
+    slice: int = 16
+    """Of a contraction's reduced axis, for each of them, that passes through local memory at once."""
     staged: bool = True
     matrices: bool = True
 
@@ -78,21 +86,21 @@ class Sharing:
         self.lanes = max(1, min(style.lanes, machine.vector_bits // (8 * widest)))
         self.plenty = nest.stage.size // machine.threads
         """The results that each compute unit has to work on."""
-        rows = self.row_axes(stored) if stored and not (along and self.own) else []
-        self.in_matrices = bool(stored and rows) and machine.has("wmma") and self.suits_matrices(str(stored), rows[0])
-        if along and self.own:
-            self.reduction(along)
-        elif stored and rows:
-            (self.matrices if self.in_matrices else self.contraction)(stored, rows)
+        rows = self.row_axes(stored) if stored and not (along and self.own and style.depth == 1) else []
+        self.layout = wave_layout(machine) if stored and rows and self.suits_matrices(stored, rows[0]) else None
+        if stored and rows:
+            (self.matrices if self.layout else self.contraction)(stored, rows)
         elif along:
-            self.map(along)
+            (self.reduction if self.own else self.map)(along)
         self.give_rest(self.extents)
 
-    def give(self, axis: str, most: int, unroll: int = 1, lanes: int = 1) -> None:
-        """A power of two, unless some other number covers the whole of an axis that is not reduced."""
+    def give(self, axis: str, most: int, unroll: int = 1, lanes: int = 1, run: int = 0) -> None:
+        """A power of two of work-items, unless some other number covers the whole of an axis that is not reduced."""
+        unroll = min(unroll, power_of_two_within(self.extents[axis] // lanes))
         needed, most = ceil_div(self.extents[axis], unroll * lanes), min(most, self.left)
         items = needed if needed <= most and axis not in self.own else power_of_two_within(min(most, needed))
-        self.shares[axis], self.left = Cut(items * unroll * lanes, lanes, items=items), self.left // items
+        self.shares[axis] = Cut(items * unroll * lanes, lanes, items=items, run=min(run, unroll * lanes))
+        self.left //= items
 
     def give_rest(self, axes: Iterable[str]) -> None:
         for axis in reversed([axis for axis in axes if axis not in self.shares]):
@@ -121,10 +129,10 @@ class Sharing:
             and others[across] >= SEGMENT
             and 2 * _traffic(self.nest, self.tile, across, [1]) >= prod(self.extents.values())
         ):
-            self.give(along, COLUMN_ITEMS, lanes=lanes)
+            self.give(along, self.style.across, lanes=lanes)
             self.give(across, self.left, unroll=1 if self.nest.reductions else lanes)
         else:
-            self.give(along, self.left, lanes=lanes)
+            self.give(along, self.left, 1 if self.nest.reductions else self.style.repeats, lanes, run=lanes)
 
     def reduction(self, along: str) -> None:
         """The fewer the results, the more work-items each one gets."""
@@ -132,7 +140,7 @@ class Sharing:
         if along in self.own:
             self.give(along, max(self.extents[along] // (lanes * turns), SEGMENT // lanes, wanted), lanes=lanes)
         else:
-            self.give(along, SEGMENT // lanes, lanes=lanes)
+            self.give(along, max(1, self.style.segment // lanes), lanes=lanes)
         for axis in reversed([axis for axis in self.own if axis != along]):
             self.give(axis, max(1, self.extents[axis] // turns))
         self.give_rest(self.tile)
@@ -151,25 +159,32 @@ class Sharing:
 
     def suits_matrices(self, column: str, row: str) -> bool:
         stages = [term.stage for term in self.nest.reductions]
-        if not (self.style.matrices and self.size >= WAVE and all(stage.halves for stage in stages)):
+        if self.own or not (self.style.matrices and self.size >= WAVE and all(stage.halves for stage in stages)):
             return False
         return min(self.extents[column], self.extents[row], *(stage.over[-1][1] for stage in stages)) >= MATRIX_SIDE
 
     def matrices(self, column: str, rows: list[str]) -> None:
-        """As `uop.wave_product` has them: eight rows for each work-item, in a few columns."""
-        most = min(4, self.plenty // (MATRIX_ROWS * self.size), self.extents[column] // MATRIX_SIDE)
-        self.shares[column] = Cut(MATRIX_SIDE * power_of_two_within(most), items=MATRIX_SIDE)
-        self.left //= MATRIX_SIDE
-        items = min(self.left, power_of_two_within(2 * ceil_div(self.extents[rows[0]], MATRIX_ROWS) - 1))
-        self.shares[rows[0]], self.left = Cut(items * MATRIX_ROWS, items=items), self.left // items
+        """Each wave has a few squares of results, which its work-items own as `uop.wave_product` has it."""
+        assert self.layout
+        (height, width), across, style = self.layout.totals, self.layout.across, self.style
+        wide = power_of_two_within(min(2 * style.columns, self.extents[column] // MATRIX_SIDE))
+        self.shares[column] = Cut(MATRIX_SIDE * wide, items=across, run=width)
+        self.left //= across
+        tall = power_of_two_within(min(style.rows // 2, self.extents[rows[0]] // MATRIX_SIDE))
+        items = min(self.left, power_of_two_within(2 * ceil_div(self.extents[rows[0]], height * tall) - 1))
+        self.shares[rows[0]], self.left = Cut(items * height * tall, items=items), self.left // items
         self.give_rest(reversed(rows))
 
     def contraction(self, column: str, rows: list[str]) -> None:
-        """Each work-item keeps a few rows of one vector in registers."""
-        lanes = self.lanes if self.extents[column] >= 4 * self.lanes else 1
+        """Each work-item keeps a few rows of a few vectors in registers."""
+        style, lanes = self.style, self.lanes if self.extents[column] >= 4 * self.lanes else 1
         each = 2 * min(prod(self.tile.values()), self.plenty) // (lanes * self.size)
-        unroll = self.style.rows or min(4, power_of_two_within(each))
-        self.give(column, COLUMN_ITEMS, lanes=lanes)
-        self.give(rows[0], self.left, unroll=min(unroll, power_of_two_within(self.extents[rows[0]])))
+        depth = min(style.depth, self.left) if self.own else 1
+        self.left //= depth
+        self.give(column, style.across, style.columns, lanes, run=lanes)
+        self.give(rows[0], self.left, style.rows or min(4, power_of_two_within(each)))
         self.give_rest(reversed(rows))
         self.grow([column])
+        if self.own:
+            self.left, axis = self.left * depth, [*self.own][-1]
+            self.give(axis, depth, unroll=min(style.slice, power_of_two_within(self.extents[axis] // depth)))

@@ -16,8 +16,10 @@ have four times as many, since a second set of accumulators would not fit in its
 
 def inner_loops(axis: str, cut: Cut) -> list[Loop]:
     """Those inside the loop that takes the cut's step."""
-    each = cut.step // cut.items
-    loops = [Loop(axis, each, "item")] if cut.items > 1 else []
+    each = cut.run if cut.run and cut.items > 1 else cut.step // cut.items
+    loops = [Loop(axis, each * cut.items, "unroll")] if each * cut.items < cut.step else []
+    if cut.items > 1:
+        loops.append(Loop(axis, each, "item"))
     if each > cut.width:
         loops.append(Loop(axis, cut.width, "unroll"))
     return [*loops, Loop(axis, 1, "vector")] if cut.width > 1 else loops

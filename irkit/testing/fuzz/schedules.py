@@ -91,7 +91,7 @@ def random_scheduled_program(rng: Random, *, items: bool = False) -> ModuleOp:
         if isinstance(kernel, kern.Kernel):
             schedule_randomly(rng, kernel, items=items)
             try:
-                Linearizer(kernel).run()
+                Linearizer(kernel, None).run()
             except IrkitError:  # it unrolls too much
                 kernel.schedule = None
     return module
