@@ -67,7 +67,7 @@ def lowered(module, pipeline):
 def programs(text):
     """Ours, and the same host code with LLVM's kernels."""
     module = lowered(parse_module(default_registry().context(), text), "set-target{device=gfx1100},lower-to-uop")
-    native, source = lowered(module, "lower-to-rdna3"), lowered(module, "lower-to-opencl")
+    native, source = lowered(module, "lower-to-rdna3"), lowered(module, "legalize,fit-device,cse,uop-to-opencl")
     ours, theirs = build_program(native), build_program(native)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "k.cl").write_text(library() + print_opencl(source))

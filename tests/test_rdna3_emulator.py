@@ -250,6 +250,7 @@ WMMA = "v_wmma_f32_16x16x16_f16 v[8:15], v[16:23], v[16:23], 0"
         ("v_cmpx_eq_u32 v0, v0 / v_nop", "v_mov_b32 v3, v3", "v_permlanex16_b32 v2, v1, 0, 0", "permlane"),
         (LOAD, "s_waitcnt vmcnt(0)", "s_barrier", "vmcnt"),
         ("ds_store_b32 v1, v1", "s_waitcnt lgkmcnt(0)", "s_barrier", "lgkmcnt"),
+        ("ds_load_b32 v2, v1", "s_waitcnt lgkmcnt(0)", "s_barrier", "lgkmcnt"),
         ("global_store_b32 v1, v1, s[6:7] / s_waitcnt 0", "s_waitcnt_vscnt null, 0", "s_barrier", "vscnt"),
         ("global_store_b32 v1, v1, s[6:7] / s_waitcnt_vscnt null, 0 / s_barrier", "buffer_gl0_inv", LOAD, "gl0_inv"),
         (
@@ -266,6 +267,12 @@ def test_hazards(before, cure, after, message):
     assert str(error.value.position.instruction).startswith(after.split()[0])
     execute(f"{before} / {cure} / {after}")
     execute(f"{before} / {after}", options={"checks": False})
+
+
+def test_a_barrier_need_not_wait_for_private_memory():
+    text = "scratch_store_b32 off, v2, off / scratch_load_b32 v3, off, off / s_barrier / s_waitcnt vmcnt(0)"
+    before, after = registers_after(text, [X, F4(9)])
+    assert (before == after).all()
 
 
 @pytest.mark.parametrize(("mode", "sum_by", "root_by"), [(0x3F0, 1, 1), (0x300, 1, 1), (0x1F0, 1, 4), (0x1C0, 4, 4)])

@@ -121,7 +121,16 @@ DEVICES = {
         **_GPU_RATES,
     ),
     "gfx1100": Machine(
-        "amdgcn-amd-amdhsa", "fp64 exact-division wmma", 128, 256, 32 * KIB, 64 * KIB, 48, 256, 64 * KIB, **_GPU_RATES
+        "amdgcn-amd-amdhsa",
+        "fp64 exact-division wmma unaligned",
+        128,
+        256,
+        32 * KIB,
+        64 * KIB,
+        48,
+        256,
+        64 * KIB,
+        **_GPU_RATES,
     ),
     "sm_90": Machine(
         "nvptx64-nvidia-cuda",
@@ -142,8 +151,9 @@ DEVICES = {
         resident_bytes=228 * KIB,
     ),
 }
-"""`gpu` is a discrete GPU with the least local memory and argument space that OpenCL allows. `wmma` says that the
-machine has `uop.wave_product`."""
+"""`gpu` is a discrete GPU with the least local memory and argument space that OpenCL allows. `sm_90` is an H100.
+`wmma` and `mma` are layouts of `uop.wave_product`, `shuffles` is `uop.wave_swap`, and `unaligned` says that a vector
+moves to or from global memory in one piece wherever it lies."""
 
 
 @cache

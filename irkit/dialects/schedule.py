@@ -260,9 +260,12 @@ def _check_loops(plan: Plan, stage: StageShape, *, in_registers: bool, is_root: 
             require(loop.axis in (x.axis for x in loops[:n]), "an item loop comes inside another loop over its axis")
             require(not (stage.ordered and loop.axis in stage.reduced), "work-items cannot share a folded axis")
         if loop.kind == "matrix":
-            steps = [x.step for x in loops if x.axis == loop.axis and x.rolled]
-            alone = [x for x in loops if x.axis in stage.reduced and not x.rolled] == [loop] and loop.step == 1
-            require(alone and steps[-1:] == [16], "a matrix loop is all that a serial loop by 16 leaves of a reduction")
+            steps = [x.step for x in loops[:n] if x.axis == loop.axis]
+            inner = [
+                x for x in loops if x.axis in stage.reduced and not x.rolled and x != Loop(loop.axis, 16, "unroll")
+            ]
+            alone = inner == [loop] and loop.step == 1
+            require(alone and steps[-1:] == [16], "a matrix loop is all that a loop by 16 leaves of a reduction")
         if loop.kind == "vector":
             split = sum(other.axis == loop.axis for other in loops) > 1
             require(loop is loops[-1] and split, "a vector loop comes last, inside another loop over its axis")

@@ -18,7 +18,8 @@ from irkit.analysis.cost.arithmetic import GUARD_OPS, Block, unrolling
 from irkit.analysis.cost.nests import Access, Term, variable
 from irkit.core.index import Index, ceil_div, flatten
 from irkit.core.machine import Machine
-from irkit.dialects.uop import WAVE
+from irkit.dialects.schedule import Loop
+from irkit.dialects.uop import MATRIX_SIDE, WAVE
 
 if TYPE_CHECKING:
     from irkit.analysis.cost import Estimate, Placed
@@ -29,9 +30,9 @@ REGISTER_FILE, MOST_GROUPS = 1 << 16, 32
 """Of a compute unit."""
 SPARE_REGISTERS = 24
 """For addresses and counters."""
-UNROLLED = 4
-"""Turns of a plain loop whose loads a device's compiler issues together."""
-MATRIX_OPS = 16
+IN_FLIGHT, UNROLLED = 32, 4
+"""A work-item waits once for so many words, from up to so many turns of a loop."""
+MATRIX_OPS = 8
 """What one `uop.wave_product` costs, in plain instructions."""
 
 # In cycles, fitted to an H100.
@@ -40,7 +41,9 @@ STEP = 2.0
 GLOBAL_WAIT, LOCAL_WAIT, BARRIER = 400.0, 30.0, 30.0
 GROUP = 30.0
 """For starting one."""
-OVERLAP = 2.0
+EARLY = 0.7
+"""The share of the wait for a contraction's operand that `pipeline-loads` hides."""
+OVERLAP = 3.0
 """The norm that joins the times of the resources. The higher it is, the more they overlap."""
 
 
@@ -74,17 +77,17 @@ def _passes(address: Index, lanes: Lanes, element: int, width: int, *, banked: b
         at[name] = at.get(name, 0) + turn * step
     starts, size = np.broadcast_to(address.evaluate(at), WAVE) * element, width * element
     if not banked:
-        return max(len(np.unique((starts - starts.min()) // LINE)), size // 8)
+        return max(len(np.unique((starts - starts.min()) // LINE)), size // 4)
     words = np.unique(starts[:, None] // 4 + np.arange(ceil_div(size, 4)))
     return max(int(np.bincount(words % BANKS).max()), size // 8)
 
 
-def _vector(address: Index, points: Mapping[str, float], element: int) -> int:
-    """The elements of each access. A work-item's neighbouring ones move together if they are aligned."""
+def _vector(address: Index, points: Mapping[str, float], element: int, *, aligned: bool) -> int:
+    """The elements of each access. A work-item's neighbouring ones move together."""
     name = next((name for name, n in points.items() if n > 1 and address.stride(name) == 1), None)
     width = min(16 // element, 1 << int(points[name]).bit_length() - 1) if name else 1
     others = [address.const, *(weight for atom, weight in address.terms if name not in atom.variables)]
-    while any(x % width for x in others):
+    while aligned and any(x % width for x in others):
         width //= 2
     return width
 
@@ -104,13 +107,19 @@ class Group:
             return access.address
         placed, layout = self.tiles[access.source], self.plans[access.source].layout
         at = dict(zip(placed.nest.stage.spatial, access.indices))
-        axes = [loop.axis for loop in layout if loop.step == 1] or list(at)
-        return flatten([at[axis] for axis in axes], [placed.visits.sizes[axis][0].size for axis in axes])
+        left, digits, extents = {axis: sizes[0].size for axis, sizes in placed.visits.sizes.items()}, [], []
+        for axis, step, *_ in layout or map(Loop, list(at)):
+            digits.append(at[axis] // step)
+            extents.append(ceil_div(left[axis], step))
+            at[axis], left[axis] = at[axis] % step, step
+        return flatten(digits, extents)
 
-    def _accesses(self, access: Access, points: Mapping[str, float], lanes: Lanes) -> tuple[float, float]:
+    def _accesses(self, access: Access, points: Mapping[str, float], lanes: Lanes, block: Block) -> tuple[float, float]:
         """The instructions and the passes of a wave in one turn."""
         own, address = {name: n for name, n in points.items() if name in access.variables}, self._address(access)
-        width = _vector(address, own, access.element)
+        joinable = {name: n for name, n in own.items() if block[name].width > 1 or not access.padded}
+        aligned = access.source in self.tiles or not self.machine.has("unaligned")
+        width = _vector(address, joinable, access.element, aligned=aligned)
         count = prod(own.values()) / width
         scattered = min(WAVE, prod(turns for name, _, turns in lanes if name in access.follows))
         passes = _passes(address, lanes, access.element, width, banked=access.source in self.tiles)
@@ -120,21 +129,25 @@ class Group:
         (nest, block, visits, _), plan = placed, self.plans[placed.nest.stage.name]
         lanes = tuple((variable(nest.stage, x.axis), x.step, n) for x, n in reversed(plan.items.items()))
         times, waves = visits.times / self.estimate.tasks, ceil_div(plan.group_size, WAVE)
-        is_operand = bool(plan.site and plan.site.axis)
+        exposed = 1 - EARLY if plan.site and plan.site.axis else 1
         for term in nest.terms:
             turns, points = unrolling(term, visits.sizes, block, 1)
             accesses = term.accesses if term.parent else [*term.accesses, *[nest.store] * len(nest.stage.results)]
             ops = sum(x.ops * prod(n for name, n in points.items() if name in x.variables) for x in term.formulas)
-            moves, passes = map(sum, zip((0, 0), *(self._accesses(x, points, lanes) for x in accesses)))
+            moves, passes = map(sum, zip((0, 0), *(self._accesses(x, points, lanes, block) for x in accesses)))
             totals = prod(n for name, n in points.items() if name not in term.own) * len(term.stage.results)
             if term.parent and self.plans[term.stage.name].axis_of("matrix"):
-                ops, moves = totals / 8 * MATRIX_OPS, 2 * totals**0.5
-                passes = 4 * moves
+                products = prod(points.values()) / (MATRIX_SIDE**3 / WAVE)
+                ops, moves = products * MATRIX_OPS, 4 * products / (totals / 8) ** 0.5
+                passes = 3 * moves
             self.registers = max(self.registers, SPARE_REGISTERS + round(totals + 2 * totals**0.5))
             each, turns = ops + moves + 2, turns * times
-            waits = turns if is_operand else max(times, turns / UNROLLED)
+            words = sum(prod(n for name, n in points.items() if name in x.variables) for x in term.accesses)
+            waits = max(times, turns * max(words / IN_FLIGHT, 1 / UNROLLED))
             far, near = (any((x.source in self.tiles) == kind for x in term.accesses) for kind in (False, True))
-            yield Demand(each * turns * waves, passes * turns * waves, each * turns, waits * far, waits * near)
+            yield Demand(
+                each * turns * waves, passes * turns * waves, each * turns, waits * far * exposed, waits * near
+            )
             if term.parent and term.stage is nest.stage:
                 yield self._tree(term, block, totals, waves, times * unrolling(term.parent, visits.sizes, block, 1)[0])
         if plan.site:

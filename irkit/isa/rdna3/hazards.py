@@ -161,8 +161,8 @@ def _wait(pending: Pending, instruction: Instruction) -> None:
 
 
 def _barrier(pending: Pending, address: int, two_caches: bool) -> None:
-    for (kind, _), (_, cause) in pending.items():
-        if kind in _BEFORE_BARRIER:
+    for (kind, half), (_, cause) in pending.items():
+        if kind in _BEFORE_BARRIER and half == NO_REGISTER:
             cure = _BEFORE_BARRIER[kind]
             raise Hazard(f"an access may still be in flight at this barrier; add '{cure}'", cause, cure)
     if pending.pop(("stored", NO_REGISTER), None) and two_caches:
@@ -193,7 +193,8 @@ def advance(pending: Pending, instruction: Instruction, address: int, *, wgp_mod
     if unit in ("vmem", "lds"):
         _drop(pending, "transcendental", "second transcendental")
     _age(pending, *counters)
+    shared = [] if name.startswith("scratch_") else [NO_REGISTER]  # a barrier need not wait for private memory
     for kind in counters:
-        pending.update({(kind, half): (0, address) for half in use.writes or [NO_REGISTER]})
-    if "store" in counters and "atomic" not in name:
+        pending.update({(kind, half): (0, address) for half in (*use.writes, *shared)})
+    if shared and "store" in counters and "atomic" not in name:
         pending["stored", NO_REGISTER] = 0, address

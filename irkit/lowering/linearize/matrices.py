@@ -18,9 +18,9 @@ from irkit.core.diagnostics import IrkitError
 from irkit.core.index import ZERO, Index, var
 from irkit.dialects import kern, uop
 from irkit.dialects.types import lanes_of, size_of
-from irkit.dialects.uop.waves import TOTALS, WAVE, Owners, WaveLayout
+from irkit.dialects.uop.waves import MATRIX_SIDE, TOTALS, WAVE, Owners, WaveLayout
 from irkit.lowering.linearize.formulas import Formulas
-from irkit.lowering.linearize.points import Point, Spans, doubtful, lane
+from irkit.lowering.linearize.points import Point, Span, Spans, doubtful, lane
 
 Place = tuple[tuple[str, Index], ...]
 """A row or a column, by the axes that its factor's read uses."""
@@ -139,10 +139,12 @@ class MatrixProduct(NamedTuple):
     def accumulate(self, spans: Spans, totals: Sequence[SSAValue]) -> list[SSAValue]:
         """There is a vector of totals for each run."""
         self.formulas.memory.use_lanes(self.depth)
-        b, results = self.formulas.b, list[SSAValue]()
-        for run, total in zip(self.runs, totals):
-            pair = [self._factor(read, places, spans) for read, places in zip(self.factors, (run.rows, run.columns))]
-            results.append(b.create(uop.WaveProduct, [*pair, total], [TOTALS]).result)
+        b, results, (start, size) = self.formulas.b, list(totals), spans[self.axis]
+        for offset in range(0, size.hi, MATRIX_SIDE):
+            left = spans | {self.axis: Span(start + offset, size - offset)}
+            for n, run in enumerate(self.runs):
+                pair = [self._factor(read, places, left) for read, places in zip(self.factors, (run.rows, run.columns))]
+                results[n] = b.create(uop.WaveProduct, [*pair, results[n]], [TOTALS]).result
         return results
 
     def by_points(self, totals: Sequence[SSAValue]) -> list[SSAValue]:

@@ -181,7 +181,7 @@ def _staged(draft: Draft, term: Term, tile: Tile, sharing: Sharing) -> Draft:
         return draft
     steps = {axis: draft.cut(contraction, axis).step for axis in contraction.reduced}
     axis, extent = contraction.over[-1]
-    longest = MATRIX_SIDE if sharing.layout else draft.style.slice
+    longest = draft.style.slice
     for step in [steps[axis]] if steps[axis] > 1 else [min(longest >> n, extent) for n in range(3)]:
         tiles = needed_tiles(kernel, contraction.name, tile | stepped(contraction.reduced, steps | {axis: step}))
         size = sum(_bytes(x, tiles[x.name]) for x in staged) * (2 if extent % step else 1)  # a peeled loop has its own
@@ -196,6 +196,10 @@ def _staged(draft: Draft, term: Term, tile: Tile, sharing: Sharing) -> Draft:
     return draft
 
 
+def _in_matrices(draft: Draft, contraction: str | None) -> bool:
+    return contraction in draft.matrices and draft.slices.get(contraction, 1) % MATRIX_SIDE == 0
+
+
 def _reduction_loops(draft: Draft, stage: Stage) -> list[Loop]:
     """Without those of the shares. Short axes of a light reduction are unrolled."""
     light = stage.ops <= 4 and len(draft.nest(stage).reductions) == 1
@@ -203,8 +207,12 @@ def _reduction_loops(draft: Draft, stage: Stage) -> list[Loop]:
     for axis, extent in reversed(stage.over):
         step = draft.cut(stage, axis).step
         if not loops and step == 1 and size > 1:
-            kind = "matrix" if stage.name in draft.matrices and size == MATRIX_SIDE else "unroll" if light else "serial"
-            own = [Loop(axis, size, peel=extent % size > 0), Loop(axis, 1, kind)]
+            own = [Loop(axis, size, peel=extent % size > 0), Loop(axis, 1, "unroll" if light else "serial")]
+            if _in_matrices(draft, stage.name):
+                own[1:] = [
+                    *([Loop(axis, MATRIX_SIDE, "unroll")] if size > MATRIX_SIDE else ()),
+                    Loop(axis, 1, "matrix"),
+                ]
         elif not loops and size > 1:
             own = [Loop(axis, step, peel=extent % step > 0)]
         else:
@@ -226,7 +234,8 @@ def _plan(draft: Draft, stage: Stage) -> Plan:
     site = None if name == root.name else Site(root.name)
     if contraction := draft.operands.get(name):
         site = Site(contraction, draft.kernel.by_name[contraction].over[-1][0], draft.slices[contraction])
-    return Plan(name, in_nesting_order(loops), site, contiguous_along(stage, draft.layouts.get(name)))
+    panel = MATRIX_SIDE if _in_matrices(draft, contraction) and site and site.step > MATRIX_SIDE else 0
+    return Plan(name, in_nesting_order(loops), site, contiguous_along(stage, draft.layouts.get(name), panel))
 
 
 def plans_in(style: Style, kernel: Outline, machine: Machine) -> tuple[Plan, ...]:

@@ -31,15 +31,22 @@ BLOCKS = [
         *((8, 1, 2, 16), (4, 1, 2, 16), (8, 1, 4, 8), (4, 1, 4, 8), (2, 1, 4, 8), (4, 1, 8, 8), (4, 1, 16, 4)),
     )
 ]
-CONTRACTIONS = [BLOCKS, SIZES, _values("slice", 16, 8, 32), _values("staged", True, False), _values("matrices", False)]
+MATRICES = [
+    {"group_size": size, "rows": rows, "columns": columns, "depth": 1, "slice": 32}
+    for size, rows, columns in ((128, 8, 2), (128, 4, 2), (128, 2, 2), (64, 4, 1), (64, 2, 1))
+]
+CONTRACTIONS = [BLOCKS, SIZES, _values("slice", 16, 8, 32, 64)]
+LAST = [_values("staged", False), _values("matrices", False)]
+"""These would mislead the other choices, so they are tried at the end."""
 REDUCTIONS = [_values("cooperate", None, True, False), _values("segment", 32, 8, 16, 128), _values("turns", 4, 1, 2, 8)]
 MAPS = [SIZES, _values("lanes", 4, 2, 1), _values("repeats", 1, 2, 4), _values("across", 16, 8, 32, 4)]
 
 
-def _moves(kernel: Outline) -> list[Move]:
+def moves_for(kernel: Outline) -> list[Move]:
     """The weightiest first."""
     contracts, reduces = any(x.contracts for x in kernel.stages), any(x.combiner for x in kernel.stages)
-    return [*(CONTRACTIONS if contracts else ()), *(REDUCTIONS if reduces else ()), *MAPS]
+    first = [MATRICES] if any(x.halves for x in kernel.stages) else []
+    return [*first, *(CONTRACTIONS if contracts else ()), *(REDUCTIONS if reduces else ()), *MAPS]
 
 
 class Search:
@@ -65,12 +72,12 @@ class Search:
 
 
 def cheapest(kernel: Outline, machine: Machine, *, quickly: bool) -> Estimate:
-    search, moves = Search(kernel, machine), _moves(kernel)
+    search, moves = Search(kernel, machine), moves_for(kernel)
     if search.estimate(Style()).cycles * WORTH_A_CHANGE < machine.launch_cycles:
         return search.estimate(Style())
-    return search.sweep(moves[:2] if quickly else moves * 2)
+    return search.sweep(moves[:2] if quickly else [*moves, *moves, *LAST])
 
 
 def alternatives(kernel: Outline, machine: Machine) -> Iterator[Estimate]:
-    (search := Search(kernel, machine)).sweep(_moves(kernel) * 2)
+    (search := Search(kernel, machine)).sweep([*moves_for(kernel) * 2, *LAST])
     return (estimate for estimate in search.seen.values() if estimate.group.fits)

@@ -1,14 +1,14 @@
 // RUN: irkit-opt %s --split-input-file --verify-diagnostics
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  // expected-error @below {{OpenCL C has no values of type i1}}
+  // expected-error @below {{C has no values of type i1}}
   %0 = c.constant true : i1
 }
 
 // -----
 
 opencl.kernel @k(%x: memref<8xf32>) {
-  // expected-error @below {{OpenCL C has no values of type vector<32xf32>}}
+  // expected-error @below {{C has no values of type vector<32xf32>}}
   %0 = c.constant 1.0 : vector<32xf32>
 }
 

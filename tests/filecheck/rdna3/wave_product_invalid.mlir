@@ -18,7 +18,7 @@ uop.kernel @k() local [32] {
 
 // -----
 
-// expected-error @below {{a matrix loop is all that a serial loop by 16 leaves of a reduction}}
+// expected-error @below {{a matrix loop is all that a loop by 16 leaves of a reduction}}
 kern.kernel @k(%x: tensor<64xf32>) {
   %sum = kern.stage sum() reduce add(k: 64) {
     %0 = kern.read %x[k]
