@@ -1,5 +1,5 @@
 """The benchmark programs, as a user of JAX would write them. `RACE` is the headline set, `OTHERS` guards against
-tuning for it alone, and `FAMILIES` looks for cliffs."""
+tuning for it alone, `FAMILIES` looks for cliffs, and `SERIAL` has long sorts, scans and scatters."""
 
 from __future__ import annotations
 
@@ -333,6 +333,19 @@ FAMILIES = {
     "per_sample_gradients": Workload([W(100, 64), W(64, 10), A(128, 100)], per_sample_gradients),
 }
 
-ALL = RACE | OTHERS | FAMILIES
+LONG = 1 << 20
+SERIAL = {
+    "sort_long": Workload([A(LONG)], jnp.sort),
+    "argsort_long": Workload([A(LONG)], jnp.argsort),
+    "top_k_long": Workload([A(LONG)], lambda x: lax.top_k(x, 50)),
+    "cumsum_long": Workload([positive(LONG)], jnp.cumsum),
+    "histogram_long": Workload([A(LONG), indices(LONG, below=1000)], lambda x, i: jnp.zeros(1000).at[i].add(x)),
+    "scatter_add_rows": Workload(
+        [A(5000, 128), indices(8192, below=5000), A(8192, 128)], lambda table, i, rows: table.at[i].add(rows)
+    ),
+}
+
+ALL = RACE | OTHERS | FAMILIES | SERIAL
 GROUPS = {"fusion": list(RACE)[:15], "contraction": list(RACE)[15:22], "model": list(RACE)[22:], "others": list(OTHERS)}
 GROUPS["families"] = list(FAMILIES)
+GROUPS["serial"] = list(SERIAL)

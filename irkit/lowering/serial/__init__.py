@@ -5,6 +5,8 @@
 becomes
 
     %1 = kern.call @scan(%0) : tensor<8xf32>
+
+For a GPU, one op may become several calls, so that no work-item has much to do.
 """
 
 from __future__ import annotations
@@ -22,7 +24,8 @@ from irkit.core.ops import Ints
 from irkit.dialects import kern, tn, uop
 from irkit.dialects.types import dtype_of, shape_of, size_of, tensor
 from irkit.lowering.kernels import KernelTable
-from irkit.lowering.serial.kernel import SerialKernel
+from irkit.lowering.serial.gpu import in_launches
+from irkit.lowering.serial.kernel import SerialKernel, Values
 from irkit.lowering.serial.scan import write_scan
 from irkit.lowering.serial.scatter import fixed_window, write_scatter
 from irkit.lowering.serial.sort import sort_kernel
@@ -40,6 +43,17 @@ def _kernel(op: tn.Scatter | tn.Scan | tn.Sort, machine: Machine) -> SerialKerne
     return kernel
 
 
+def _in_one_kernel(op: tn.Scatter | tn.Scan | tn.Sort, table: KernelTable, machine: Machine) -> Values:
+    kernel = _kernel(op, machine)
+    symbol = kernel.add_to(table, op.name.partition(".")[2])
+    window = fixed_window(op) if isinstance(op, tn.Scatter) else None
+    if window and (added := kernel.block.parent_op()):
+        added.attributes[uop.WINDOW] = Ints(window)
+    spares = kernel.buffers[len(op.operands) + len(op.results) :]
+    types = [*op.result_types, *(tensor(dtype_of(x), shape_of(x)) for x in spares)]
+    return Builder.before(op).create(kern.Call, op.operands, types, callee=symbol).results[: len(op.results)]
+
+
 @dataclass(frozen=True)
 class LowerSerial(ModulePass):
     name = "lower-serial"
@@ -49,14 +63,7 @@ class LowerSerial(ModulePass):
         require_fused(op)
         table = KernelTable(op)
         for inner in ops_within(op):
-            if not isinstance(inner, tn.Scatter | tn.Scan | tn.Sort):
-                continue
-            kernel = _kernel(inner, target_of(op))
-            symbol = kernel.add_to(table, inner.name.partition(".")[2])
-            window = fixed_window(inner) if isinstance(inner, tn.Scatter) else None
-            if window and (added := kernel.block.parent_op()):
-                added.attributes[uop.WINDOW] = Ints(window)
-            spares = kernel.buffers[len(inner.operands) + len(inner.results) :]
-            types = [*inner.result_types, *(tensor(dtype_of(x), shape_of(x)) for x in spares)]
-            run = Builder.before(inner).create(kern.Call, inner.operands, types, callee=symbol)
-            replace(inner, run.results[: len(inner.results)])
+            if isinstance(inner, tn.Scatter | tn.Scan | tn.Sort):
+                machine = target_of(op)
+                shared = in_launches(inner, table, machine) if machine.is_gpu else None
+                replace(inner, shared or _in_one_kernel(inner, table, machine))

@@ -20,7 +20,8 @@ Values = Sequence[SSAValue]
 
 SMALLEST_TASK = 1 << 15
 """In elements."""
-GROUP_SIZE = 64
+SMALLEST_GROUP, LARGEST_GROUP = 64, 256
+"""In work-items. Small groups spread little work over more of a GPU's compute units."""
 
 
 def around(shape: Sequence[int], axis: int) -> tuple[int, int, int]:
@@ -59,14 +60,22 @@ class SerialKernel:
     def launch_id(self, cls: type[uop.LaunchId], count: int) -> Index:
         return self.memory.bind(self.b.pure(cls, (), INDEX.type, axis=0), 0, count - 1)
 
+    def in_groups(self, groups: int, items: int) -> tuple[Index, Index]:
+        """Sets the size of the launch, and gives the numbers of the group and of the work-item."""
+        self.groups, self.items = groups, items
+        return self.launch_id(uop.GroupId, groups), self.launch_id(uop.LocalId, items)
+
+    def holds(self, guards: Sequence[Index]) -> SSAValue:
+        return self.memory.condition(guards) or self.b.constant(True, BOOL)
+
     def in_parallel(self, count: int, work: int, body: Callable[[Index], object]) -> None:
         """Share independent turns between groups. On a GPU each is a work-item."""
         if self.machine.is_gpu:
-            self.items = min(count, GROUP_SIZE, self.machine.group_size)
-            self.groups = -(-count // self.items)
-            turn = self.launch_id(uop.GroupId, self.groups) * self.items + self.launch_id(uop.LocalId, self.items)
-            inside = self.memory.condition([-turn + (count - 1)]) or self.b.constant(True, BOOL)
-            self.b.branch(inside, lambda: (body(minimum(turn, count - 1)), None)[1])
+            wanted = LARGEST_GROUP if count >= LARGEST_GROUP * self.machine.threads else SMALLEST_GROUP
+            items = min(count, wanted, self.machine.group_size)
+            group, item = self.in_groups(-(-count // items), items)
+            turn = group * items + item
+            self.b.branch(self.holds([-turn + (count - 1)]), lambda: (body(minimum(turn, count - 1)), None)[1])
             return
         chunk = -(-count // max(1, min(4 * self.machine.threads, work // SMALLEST_TASK)))
         self.groups = -(-count // chunk)

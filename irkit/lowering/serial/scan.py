@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from xdsl.ir import SSAValue
 
 from irkit.core.index import Index, flatten, minimum, unflatten
 from irkit.dialects import tn
 from irkit.dialects.scalar import identity
-from irkit.dialects.types import F64, dtype_of, shape_of, size_of
+from irkit.dialects.types import F64, DType, dtype_of, shape_of, size_of
 from irkit.lowering.serial.kernel import SerialKernel, Values, around
 
 ROWS_TOGETHER = 4
 SCAN_BLOCK = 256
 """Floats are added up within blocks of this many, and the blocks' totals in f64, which keeps long scans accurate."""
+
+
+def neutral(combiner: str, dtype: DType) -> Any:
+    """What changes nothing that it is combined with, not even the sign of a zero."""
+    return -0.0 if dtype.kind == "f" and combiner == "add" else identity(combiner, dtype)
 
 
 def write_scan(op: tn.Scan, k: SerialKernel) -> None:
@@ -25,12 +31,11 @@ def write_scan(op: tn.Scan, k: SerialKernel) -> None:
     together = 1 if k.machine.is_gpu or outer < ROWS_TOGETHER * k.machine.threads else ROWS_TOGETHER
     dtype = dtype_of(source).wide
     size = SCAN_BLOCK if dtype.kind == "f" and name == "add" else length
-    neutral = -0.0 if dtype.kind == "f" and name == "add" else identity(name, dtype)
 
     def lines(turn: Index) -> None:
         first, column = unflatten(turn, [-(-outer // together), count])
         rows, (column, guards) = [minimum(first * together + n, outer - 1) for n in range(together)], vector(column)
-        fresh = b.constant(neutral, dtype, memory.width(column))
+        fresh = b.constant(neutral(name, dtype), dtype, memory.width(column))
 
         def block(number: Index, *before: SSAValue) -> Values:
             def step(n: Index, *totals: SSAValue) -> Iterator[SSAValue]:

@@ -10,10 +10,33 @@ from xdsl.ir import SSAValue
 from irkit.core.index import ZERO, Index, flatten, row_major_strides, unflatten
 from irkit.dialects import tn
 from irkit.dialects.scalar import splat_of
-from irkit.dialects.types import BOOL, U64, dtype_of, shape_of, size_of
+from irkit.dialects.types import U64, dtype_of, shape_of, size_of
 from irkit.lowering.linearize.memory import Memory
 from irkit.lowering.linearize.points import bounds_guards, doubtful
 from irkit.lowering.serial.kernel import SerialKernel
+
+
+def axes_apart(op: tn.Scatter) -> list[int]:
+    """The axes of the patch along which no two updates can meet."""
+    moved = {axis for axis, start in zip(op.axes.data, op.parts[2]) if size_of(start) > 1}
+    return sorted({x for axis, x in enumerate(op.along.data) if x >= 0 and axis not in moved})
+
+
+def offsets_at(op: tn.Scatter, memory: Memory, starts: Mapping[int, SSAValue], at: Sequence[Index]) -> dict[int, Index]:
+    """What these buffers of starts hold for an element of the patch."""
+    offsets, shape, known = {}, shape_of(op.results[0]), dict(zip(op.axes.data, map(splat_of, op.parts[2])))
+    for axis, start in starts.items():
+        address = flatten([ZERO if extent == 1 else x for x, extent in zip(at, shape_of(start))], shape_of(start))
+        if known[axis] is not None and abs(known[axis]) <= shape[axis]:
+            offsets[axis] = ZERO + known[axis]
+        else:
+            offsets[axis] = _bounded(memory, memory.load(start, address, ()), shape[axis])
+    return offsets
+
+
+def place(op: tn.Scatter, at: Sequence[Index], offsets: Mapping[int, Index]) -> list[Index]:
+    """Where in the base an element of the patch goes."""
+    return [(at[x] if x >= 0 else ZERO) + offsets.get(axis, 0) for axis, x in enumerate(op.along.data)]
 
 
 def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
@@ -22,16 +45,15 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
     n, memory = len(op.results), k.memory
     bases, patches, starts = k.buffers[:n], k.buffers[n : 2 * n], dict(zip(op.axes.data, k.buffers[2 * n :]))
     shape, patch = shape_of(bases[0]), shape_of(patches[0])
-    known = dict(zip(op.axes.data, map(splat_of, op.parts[2])))
     last = len(patch) - 1
     is_run = k.lanes > 1 and last >= 0 and op.along.data[-1:] == (last,)
     is_run = is_run and all(shape_of(x)[-1:] in ((), (1,)) for x in starts.values())
 
     def update(at: Sequence[Index], offsets: Mapping[int, Index], guards: Sequence[Index], *, checked: bool) -> None:
-        position = place(at, offsets)
+        position = place(op, at, offsets)
         guards, target = [*guards, *(bounds_guards(position, shape) if checked else ())], flatten(position, shape)
         if guards and memory.width(target, *guards) == 1:  # one branch is cheaper than a mask on each access
-            k.b.branch(memory.condition(guards) or k.b.constant(True, BOOL), lambda: combine(at, target, ()))
+            k.b.branch(k.holds(guards), lambda: combine(at, target, ()))
         else:
             combine(at, target, guards)
 
@@ -42,17 +64,8 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
         for base, value in zip(bases, values):
             memory.store(value, base, target, guards)
 
-    def place(at: Sequence[Index], offsets: Mapping[int, Index]) -> list[Index]:
-        return [(at[x] if x >= 0 else ZERO) + offsets.get(axis, 0) for axis, x in enumerate(op.along.data)]
-
     def row(at: list[Index]) -> None:
-        offsets = {}
-        for axis, start in starts.items():
-            address = flatten([ZERO if extent == 1 else x for x, extent in zip(at, shape_of(start))], shape_of(start))
-            is_known = known[axis] is not None and abs(known[axis]) <= shape[axis]
-            offsets[axis] = (
-                ZERO + known[axis] if is_known else _bounded(memory, memory.load(start, address, ()), shape[axis])
-            )
+        offsets = offsets_at(op, memory, starts, at)
         if not is_run:
             return update(at, offsets, (), checked=True)
         count, vector = k.lanes_over(patch[-1])
@@ -65,8 +78,8 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
             k.each(count - 1, lambda turn: step(turn, checked=False, whole=True))
             step(ZERO + (count - 1), checked=False)
 
-        ends = [bounds_guards(place([*at[:-1], ZERO + end], offsets), shape) for end in (0, patch[-1] - 1)]
-        fits = memory.condition(doubtful(*ends[0], *ends[1])) or k.b.constant(True, BOOL)
+        ends = [bounds_guards(place(op, [*at[:-1], ZERO + end], offsets), shape) for end in (0, patch[-1] - 1)]
+        fits = k.holds(doubtful(*ends[0], *ends[1]))
         k.b.branch(fits, inside, lambda: k.each(count, lambda turn: step(turn, checked=True)))
 
     def share(turn: Index) -> None:
@@ -75,8 +88,7 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
         k.nest(rest, lambda at: row([own.get(axis, index) for axis, index in enumerate(at)]))
 
     rows = (*patch[:-1], 1) if is_run else patch
-    moved = {axis for axis, start in starts.items() if size_of(start) > 1}
-    apart = sorted({x for axis, x in enumerate(op.along.data) if x >= 0 and axis not in moved})
+    apart = axes_apart(op)
     if size_of(patches[0]) and size_of(bases[0]):
         k.in_parallel(prod(rows[axis] for axis in apart), size_of(patches[0]), share)
 

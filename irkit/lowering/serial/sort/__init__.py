@@ -1,4 +1,4 @@
-"""The kernel of `tn.sort`, by whichever way is estimated to take the fewest cycles."""
+"""The kernel of `tn.sort` on a CPU, by whichever way is estimated to take the fewest cycles."""
 
 from __future__ import annotations
 

@@ -21,13 +21,13 @@ GROUP = 1 << LEVELS_AT_ONCE
 Pairs = Iterable[tuple[int, int]]
 
 
-def _merging(size: int) -> Pairs:
+def merging(size: int) -> Pairs:
     """Sorts a sequence that rises and then falls."""
     distances = [size >> level for level in range(1, size.bit_length())]
     return [(n, n + distance) for distance in distances for n in range(size) if not n & distance]
 
 
-def _sorting(size: int) -> Pairs:
+def sorting(size: int) -> Pairs:
     """Batcher's odd-even merge sort."""
     for run in (1 << level for level in range(size.bit_length() - 1)):
         for distance in (run >> level for level in range(run.bit_length())):
@@ -92,7 +92,7 @@ class Tile:
 
         def sort_group(group: Index) -> None:
             places = [self.place(group * GROUP + n) for n in range(GROUP)]
-            self.exchange(places, _sorting(GROUP), places)
+            self.exchange(places, sorting(GROUP), places)
 
         def merge_runs(turn: Index) -> None:
             level = Term(b, k.memory.value(turn + (LEVELS_AT_ONCE + 1)))
@@ -147,6 +147,6 @@ class Tile:
             lows, highs = ([first + step * n for n in range(half)] for first in (lower, upper))
             first_read, onwards = upper + select(mirrors, step * (half - 1), 0), select(mirrors, -step, step)
             read = [first_read + onwards * n for n in range(half)]
-            self.exchange([*lows, *read], _merging(GROUP), [*lows, *highs])
+            self.exchange([*lows, *read], merging(GROUP), [*lows, *highs])
 
         b.loop(0, (blocks * stride).value, merge_group)

@@ -8,19 +8,17 @@ from math import log, log2
 from xdsl.ir import SSAValue
 
 from irkit.core.index import Index
-from irkit.dialects.types import BOOL, I64, INDEX, integer
+from irkit.dialects.types import I64, INDEX, integer
 from irkit.dialects.uop_terms import Term, any_lane, select
 from irkit.lowering.linearize.points import doubtful, lane
 from irkit.lowering.serial.kernel import SerialKernel, Values
 from irkit.lowering.serial.sort.keys import Sorting, Way, Word, Words
 
-MOST_ON_A_GPU = 32
-"""The heap is in a work-item's own memory."""
 CYCLES_TO_ENTER, CYCLES_PER_LEVEL, CYCLES_PER_VECTOR = 60, 12, 3
 
 
 def _applies(s: Sorting) -> bool:
-    return s.has_words and 0 < s.kept < s.length and (s.kept <= MOST_ON_A_GPU or not s.machine.is_gpu)
+    return s.has_words and 0 < s.kept < s.length
 
 
 def _cycles(s: Sorting) -> float:
@@ -86,7 +84,7 @@ def _write(s: Sorting, k: SerialKernel) -> None:
             keys = key.of(b, [memory.load(x, s.address(line, at, s.length), guards) for x in s.inputs(k)])
 
             def look_closely() -> Values:
-                inside = Term(b, memory.condition(guards) or b.constant(True, BOOL))
+                inside = Term(b, k.holds(guards))
                 words = Word.of(keys, Term(b, memory.value(at, I64))).unless(~inside, heap.greatest)
                 b.loop_while(has_better, admit, words.values)
                 return [heap.top().key.cast(keys.dtype).value]

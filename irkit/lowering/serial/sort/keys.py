@@ -106,12 +106,15 @@ class Sorting:
     def address(self, line: Line, at: Index, length: int) -> Index:
         return flatten([line[0], at, line[1]], [self.outer, length, self.inner])
 
-    def deliver(self, k: SerialKernel, line: Line, at: Index, position: Term, guards: Guards = ()) -> None:
-        """Write the elements from a position of the inputs to their place in the results."""
-        memory = k.memory
+    def deliver(
+        self, k: SerialKernel, line: Line, at: Index, position: Term, guards: Guards = (), buffers: Values = ()
+    ) -> None:
+        """Write the elements from a position of the inputs to their place in the results. `buffers` has those two, if
+        they are not the kernel's first."""
+        memory, buffers, count = k.memory, buffers or k.buffers, len(self.op.inputs)
         source = self.address(line, memory.bind(position.value, 0, self.length - 1), self.length)
-        values = [memory.load(x, source, guards) for x in self.inputs(k)]
-        for value, result in zip([*values, position.value], self.results(k)):
+        values = [memory.load(x, source, guards) for x in buffers[:count]]
+        for value, result in zip([*values, position.value], buffers[count:][: len(self.op.results)]):
             memory.store(value, result, self.address(line, at, self.kept), guards)
 
 
@@ -189,8 +192,8 @@ class Words:
     """An array of words in scratch memory."""
 
     def __init__(self, k: SerialKernel, dtypes: Sequence[DType], count: int) -> None:
-        self.b, space = k.b, "private" if k.machine.is_gpu else "local"
-        self.buffers = [k.b.create(uop.Alloc, (), [buffer(dtype, (count,))], space=space).result for dtype in dtypes]
+        self.b = k.b
+        self.buffers = [k.b.create(uop.Alloc, (), [buffer(dtype, (count,))], space="local").result for dtype in dtypes]
 
     def load(self, at: Term, lanes: int = 1) -> Word:
         return Word.held_in(self.b, [self.b.load(each, at.value, lanes) for each in self.buffers])

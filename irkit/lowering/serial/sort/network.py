@@ -56,7 +56,7 @@ def _tile_bytes(s: Sorting, *, shared: bool) -> int:
 
 
 def _applies(s: Sorting, *, shared: bool) -> bool:
-    if not s.has_words or s.machine.is_gpu or _width(s) < 2:
+    if not s.has_words or _width(s) < 2:
         return False
     if shared and 1 << levels_for(_vectors(s, shared=True)) < _width(s):  # the tile must be whole squares
         return False

@@ -157,7 +157,7 @@ def _cycles_by_digits(s: Sorting) -> float:
 
 
 def _has_digits(s: Sorting) -> bool:
-    return s.key is not None and not s.machine.is_gpu
+    return s.key is not None
 
 
 MERGING = Way("merging", lambda _: True, _cycles_by_merging, partial(_write, _by_merging), _spares)
