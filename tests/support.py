@@ -6,14 +6,19 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region, SSAValue
 
 import irkit
+from irkit.analysis.outline import outline
 from irkit.backends.targets import emitter
 from irkit.builtin import default_registry
 from irkit.core.passes import build_pipeline, run_pipeline
 from irkit.core.text import parse_module
 from irkit.core.verify import verify
+from irkit.dialects import kern
+from irkit.dialects.irkit import machine_in
+from irkit.dialects.schedule import Schedule
 from irkit.dialects.tn_builder import TensorBuilder
 from irkit.dialects.types import F32, DType, tensor
 from irkit.frontend.checking import first_difference, seeded_inputs
+from irkit.passes.schedule.gpu import plans_in
 
 emit_assembly, emit_object = (emitter(default_registry(), format) for format in ("asm", "obj"))
 
@@ -47,3 +52,12 @@ def assert_same_results(module, reference, target="llvm", inputs=None):
 
 def same_bits(a, b):
     return all(np.array_equal(x.view(f"u{x.itemsize}"), y.view(f"u{y.itemsize}")) for x, y in zip(a, b, strict=True))
+
+
+def styled(module, style_of):
+    """A module for a GPU, fused and with each kernel scheduled in the style that its outline is given."""
+    module = lower(module, "lower-to-kern")
+    for kernel in module.ops:
+        if isinstance(kernel, kern.Kernel):
+            kernel.schedule = Schedule(plans_in(style_of(outline(kernel)), outline(kernel), machine_in(module)))
+    return module

@@ -211,7 +211,7 @@ def test_tensors_of_pytorch_and_jax():
 
 def test_the_command(tmp_path, capsys):
     (file := tmp_path / "dense.mlir").write_text(DENSE)
-    assert main(["--list-devices"]) == 0 and f"0: {driver.gpus()[0].title}, for cuda" in capsys.readouterr().out
+    assert main(["--list-devices"]) == 0 and f"0: {driver.gpus()[0].title}\n   for cuda" in capsys.readouterr().out
     assert main([str(file), "--target", "cuda", "--device", "sm_", "--check", "--benchmark"]) == 0
     assert "GFLOP" in capsys.readouterr().out
     assert main([str(file), "--target", "cuda", "--device", "99"]) == 1

@@ -5,16 +5,12 @@ import random
 import numpy as np
 import pytest
 from programs import PRIME_SIZED
-from support import assert_same_results, lower
+from support import assert_same_results, lower, styled
 from test_cuda import device, stand_in  # noqa: F401 - fixtures
 
 import irkit
-from irkit.analysis.outline import outline
-from irkit.core.machine import DEVICES
 from irkit.core.text import print_ir
-from irkit.dialects import kern
-from irkit.dialects.schedule import Schedule
-from irkit.passes.schedule import gpu, styles
+from irkit.passes.schedule import styles
 from irkit.passes.schedule.items import Style
 
 
@@ -31,12 +27,8 @@ def product(rows, depth, columns, dtype):
     return lower(text, "stablehlo-to-tn")
 
 
-def styled(module, machine, style_of):
-    module = lower(module.clone(), f"set-target{{device={machine}}},lower-to-kern")
-    for kernel in module.ops:
-        if isinstance(kernel, kern.Kernel):
-            kernel.schedule = Schedule(gpu.plans_in(style_of(outline(kernel)), outline(kernel), DEVICES[machine]))
-    return module
+def on(machine, module, style_of):
+    return styled(lower(module.clone(), f"set-target{{device={machine}}}"), style_of)
 
 
 @pytest.mark.parametrize("name", [*PRIME_SIZED, "product"])
@@ -47,20 +39,20 @@ def test_random_styles(name, machine, target):
     def style_of(kernel):
         return Style(**{key: x for move in styles.moves_for(kernel) for key, x in rng.choice(move).items()})
 
-    assert_same_results(styled(module, machine, style_of), module, target)
+    assert_same_results(on(machine, module, style_of), module, target)
 
 
 @pytest.mark.parametrize("block", styles.BLOCKS[::2], ids=str)
 def test_blocks(block):
     module = product(70, 150, 130, "f32")
-    assert_same_results(styled(module, "sm_90", lambda _: Style(**block)), module, "cuda")
+    assert_same_results(on("sm_90", module, lambda _: Style(**block)), module, "cuda")
 
 
 @pytest.mark.parametrize(("machine", "target"), [("sm_90", "cuda"), ("sm_90", "interp"), ("gfx1100", "rdna3")])
 @pytest.mark.parametrize(("shape", "dtype"), [((32, 64, 16), "f16"), ((19, 51, 37), "bf16")])
 def test_matrix_instructions(machine, target, shape, dtype):
     module = product(*shape, dtype)
-    lowered = lower(styled(module, machine, lambda _: Style(**styles.MATRICES[-1])), "lower-to-uop")
+    lowered = lower(on(machine, module, lambda _: Style(**styles.MATRICES[-1])), "lower-to-uop")
     assert "uop.wave_product" in print_ir(lowered)
     assert_same_results(lowered, module, target)
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import pytest
 import workloads
 from programs import PRIME_SIZED
-from support import lower
+from support import lower, styled
 from test_schedules import randomly_scheduled
 from workloads import RACE, A, W, indices, positive
 
@@ -22,6 +22,7 @@ from irkit.dialects import kern
 from irkit.dialects.schedule import Schedule
 from irkit.frontend.checking import first_difference, seeded_inputs
 from irkit.passes.schedule import alternatives
+from irkit.passes.schedule.items import Style
 from irkit.passes.set_target import target_of
 
 
@@ -128,8 +129,9 @@ def test_the_schedules_that_the_tuner_may_try(oclgrind):
 def test_a_missing_barrier_is_seen(oclgrind):
     """Each in turn, which also shows that the pass adds none to spare."""
     workload = workloads.Workload([A(8, 32), W(32, 16)], jnp.matmul)
-    lines = print_ir(lower(workload.stablehlo(), f"{GPU},lower-to-opencl")).splitlines()
-    barriers = [n for n, line in enumerate(lines) if "opencl.barrier" in line]
+    module = styled(lower(workload.stablehlo(), GPU), lambda _: Style(rows=1))
+    lines = print_ir(lower(module, "lower-to-opencl")).splitlines()
+    barriers = [n for n, line in enumerate(lines) if "c.barrier" in line]
     assert len(barriers) == 2
     for n in barriers:
         assert "data race" in oclgrind({"broken": ("\n".join(lines[:n] + lines[n + 1 :]), workload.inputs())})[1]

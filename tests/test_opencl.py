@@ -207,6 +207,6 @@ def test_the_command_line(tmp_path, capsys):
 )
 def test_the_error_says_what_to_install(tmp_path, setup, advice):
     code = f"import sys; {setup}; from irkit.cli.run import main; sys.exit(main(['--list-devices']))"
-    environment = os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}
+    environment = os.environ | {"OCL_ICD_VENDORS": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
     run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert run.returncode == 1 and advice in run.stderr and "Traceback" not in run.stderr

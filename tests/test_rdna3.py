@@ -13,13 +13,14 @@ import pytest
 import uop_cases
 from elftools.elf.elffile import ELFFile
 from programs import attention, dense, softmax
-from support import assert_same_results, build, lower
+from support import assert_same_results, build, lower, styled
 
 import irkit
 from irkit.backends.rdna3 import EmulationError
 from irkit.backends.rdna3.aot import build_program, emit_assembly, emit_object
 from irkit.core.text import print_ir
 from irkit.dialects.types import BF16, BOOL, DTYPES, F16, F32, F64, I8, I64
+from irkit.passes.schedule.items import Style
 
 FEWEST = {"instead": {"regalloc": "regalloc{max-regs=16}"}}
 MODULES = {
@@ -133,9 +134,9 @@ def test_allocation_aims_at_an_occupancy_but_does_not_spill_for_it(made, budget)
 
 
 def test_branches_that_hop():
-    module = lower(MODULES["attention"], "lower-to-rdna3,rdna3-branches{reach=1024}")
+    module = lower(in_style(product(F32, 64, 64, 64), rows=8), "lower-to-rdna3,rdna3-branches{reach=1024}")
     assert "_hop" in print_ir(module)
-    assert_same_results(module, MODULES["attention"], "rdna3")
+    assert_same_results(module, lower(product(F32, 64, 64, 64)), "rdna3")
 
 
 def test_public_programs(shared):
@@ -209,6 +210,10 @@ def test_the_descriptor_and_the_metadata_are_clangs(tool, tmp_path):
     assert {key for key in mine if mine[key] != clangs[key]} <= {".sgpr_count", ".vgpr_count"}
 
 
+def in_style(text, **style):
+    return styled(lower(text, "set-target{device=gfx1100}"), lambda _: Style(**style))
+
+
 def product(dtype, m, k, n):
     x, w, y = f"tensor<{m}x{k}x{dtype}>", f"tensor<{k}x{n}x{dtype}>", f"tensor<{m}x{n}xf32>"
     return f"""func.func @main(%x: {x}, %w: {w}) -> {y} {{
@@ -230,14 +235,14 @@ def product(dtype, m, k, n):
 def test_products_of_halves_use_wmma(dtype, sizes, target):
     rng = np.random.default_rng(0)
     x, w = (rng.integers(-8, 8, shape).astype(dtype.numpy) for shape in (sizes[:2], sizes[1:]))
-    module = lower(product(dtype, *sizes), "set-target{device=gfx1100},lower-to-uop")
+    module = lower(in_style(product(dtype, *sizes), rows=2), "lower-to-uop")
     assert "uop.wave_product" in print_ir(module)
     np.testing.assert_array_equal(irkit.compile(module, target)(x, w), x.astype("f8") @ w.astype("f8"))
 
 
 @pytest.mark.parametrize(("old", "new"), [(" wmma", ""), ("i by 8 item", "i by 4 item")])
 def test_a_matrix_loop_that_does_not_fit_is_unrolled(old, new):
-    text = print_ir(lower(product(F16, 32, 16, 32), "set-target{device=gfx1100},lower-to-kern,schedule"))
+    text = print_ir(in_style(product(F16, 32, 16, 32), rows=2))
     assert "k matrix" in text and old in text
     module = lower(text.replace(old, new), "lower-to-uop")
     assert "uop.wave_product" not in print_ir(module)

@@ -81,20 +81,22 @@ def _reference(file: Path, extensions: Extensions) -> Program:
 
 
 def _list_devices(registry: Registry) -> int:
-    """A target that has none says why."""
-    found = False
+    """Each target numbers its own."""
+    lines, faults = [], []
     for name in registry.targets:
         try:
             devices = (registry.targets[name].devices or list)()
         except IrkitError as error:
-            print(f"{name}: {error.message}")
+            faults.append(error.message)
             continue
         for n, (title, machine) in enumerate(devices):
             groups = f"groups of {machine.group_size}" if machine.is_gpu else "CPU schedules"
             facts = [f"{machine.threads} compute units", groups, f"{machine.local_bytes // 1024} KiB of local memory"]
-            print(f"{n}: {title}, for {name}\n   {', '.join([*facts, *machine.features.split()])}")
-            found = True
-    return 0 if found else 1
+            lines.append(f"{n}: {title}\n   for {name}: {', '.join([*facts, *machine.features.split()])}")
+    if not lines:
+        raise IrkitError("; ".join(faults))
+    print(*lines, sep="\n")
+    return 0
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -39,11 +39,11 @@ from irkit.core.builder import erase, ops_within, replace
 from irkit.core.rewrite import is_pure
 from irkit.core.statistics import count
 from irkit.dialects import uop
+from irkit.dialects.irkit import machine_in
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import INDEX, dtype_of, lanes_of
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.passes.dce import remove_dead_ops
-from irkit.passes.set_target import target_of
 
 MOST_AHEAD = 48
 """Elements that a work-item may hold for the next turn. Each takes a register."""
@@ -121,7 +121,8 @@ class PipelineLoads(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         require_uop_kernels(op)
-        for kernel in op.ops if target_of(op).is_gpu else ():
+        machine = machine_in(op)
+        for kernel in op.ops if machine and machine.is_gpu else ():
             if isinstance(kernel, uop.Kernel):
                 inputs = {x for x in kernel.args if not any(isinstance(use.operation, uop.Store) for use in x.uses)}
                 for loop in reversed(ops_within(kernel)):

@@ -20,7 +20,7 @@ from xdsl.passes import ModulePass
 from irkit.analysis.counters import turns_of
 from irkit.core.builder import ops_within
 from irkit.dialects import tn
-from irkit.passes.set_target import target_of
+from irkit.dialects.irkit import machine_in
 
 TURNS = "turns"
 
@@ -34,6 +34,7 @@ class CountTurns(ModulePass):
     name = "count-turns"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in ops_within(op) if target_of(op).local_bytes else ():
+        machine = machine_in(op)
+        for loop in ops_within(op) if machine and machine.local_bytes else ():
             if isinstance(loop, tn.While) and (turns := turns_of(loop)) and turns.bit_length() < 63:
                 loop.attributes[TURNS] = IntegerAttr(turns, i64)
