@@ -55,5 +55,5 @@ def test_waves_work_together(name, instruction):
 
 
 def test_an_error_is_reported():
-    with pytest.raises(IrkitError, match="NVRTC failed: irkit.cu.1.: error"):
+    with pytest.raises(IrkitError, match=r"NVRTC failed: irkit\.cu\(1\): error"):
         compile_source("nonsense", "sm_90")

@@ -85,7 +85,7 @@ def _list_devices(registry: Registry) -> int:
     lines, faults = [], []
     for name in registry.targets:
         try:
-            devices = (registry.targets[name].devices or list)()
+            devices = listed() if (listed := registry.targets[name].devices) else ()
         except IrkitError as error:
             faults.append(error.message)
             continue

@@ -76,7 +76,7 @@ def _loaded(b: UopBuilder, loop: uop.For, loads: Sequence[uop.Load], turn: SSAVa
 
     def copy(value: SSAValue) -> SSAValue:
         if value not in copies and isinstance(op := value.owner, Operation) and loop.is_ancestor(op):
-            copies[value] = b.create(type(op), [*map(copy, op.operands)], op.result_types, **op.properties).results[0]
+            copies[value] = b.insert(op.clone({x: copy(x) for x in op.operands})).results[0]
         return copies.get(value, value)
 
     def load(op: uop.Load) -> SSAValue:
