@@ -19,6 +19,7 @@ from xdsl.ir import Block, Region
 from irkit.analysis.outline import outline
 from irkit.backends.program import Program
 from irkit.core.builder import Builder
+from irkit.core.machine import Machine
 from irkit.core.timing import time_in_turns
 from irkit.dialects import kern
 from irkit.dialects.schedule import Schedule
@@ -29,7 +30,7 @@ from irkit.passes.set_target import target_of
 Finish = Callable[[ModuleOp], Program]
 """Takes a scheduled module the rest of the way."""
 
-SECONDS_PER_TRIAL = 0.02
+SECONDS_PER_TRIAL, PROFILED_RUNS = 0.02, 9
 SIGNIFICANT = 0.98
 """A candidate must take less than this share of the best time so far, twice."""
 
@@ -43,7 +44,10 @@ def alone(kernel: kern.Kernel, schedule: Schedule, module: ModuleOp) -> ModuleOp
     return ModuleOp([copy, main], attributes=dict(module.attributes))
 
 
-def _seconds(programs: Sequence[Program], inputs: Sequence[np.ndarray]) -> list[float]:
+def _seconds(programs: Sequence[Program], inputs: Sequence[np.ndarray], machine: Machine) -> list[float]:
+    """On a GPU by its own clock if it has one, since copying the arrays would take far longer than the kernel."""
+    if machine.is_gpu and all(profiles := [program.profile(inputs, PROFILED_RUNS) for program in programs]):
+        return [sum(kernel.seconds * kernel.launches for kernel in profile) for profile in profiles]
     calls = [partial(program.run, inputs) for program in programs]
     return list(map(statistics.median, time_in_turns(calls, SECONDS_PER_TRIAL)))
 
@@ -56,7 +60,7 @@ class KernelSearch:
         self.best, self.tried = finish(alone(kernel, kernel.schedule, module)), 1
         self.inputs = self.best.checked(seeded_inputs(self.best.signature))
         self.expected = self.best.run(self.inputs)
-        [self.seconds] = _seconds([self.best], self.inputs)
+        [self.seconds] = _seconds([self.best], self.inputs, target_of(module))
         self.spent = 0.0
 
     def try_next(self) -> bool:
@@ -66,7 +70,7 @@ class KernelSearch:
             self.tried += 1
             program = self.finish(alone(self.kernel, schedule, self.module))
             agrees = first_difference(program.run(self.inputs), self.expected) is None
-            trials = (_seconds([program, self.best], self.inputs) for _ in range(2))
+            trials = (_seconds([program, self.best], self.inputs, target_of(self.module)) for _ in range(2))
             if agrees and all(new < old * SIGNIFICANT for new, old in trials):
                 self.best, self.kernel.schedule = program, schedule
         self.spent += time.perf_counter() - start
