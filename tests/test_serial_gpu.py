@@ -4,12 +4,14 @@ import random
 
 import numpy as np
 import pytest
-from support import build, lower, same_bits
+from support import assert_same_results, build, lower, same_bits
 from test_oclgrind import assert_clean_and_right, oclgrind  # noqa: F401 - a fixture
 from test_sort import ORDERS, awkward, random_sort
+from workloads import A, Workload
 
 import irkit
 from irkit.core.machine import DEVICES
+from irkit.core.text import print_ir
 from irkit.dialects.irkit import TARGET, TargetAttr
 from irkit.dialects.types import BF16, BOOL, F16, F32, F64, I8, I32, I64, U32, U64, tensor
 from irkit.lowering import compound
@@ -156,6 +158,41 @@ def test_scatters(layout, body):
     assert same_bits(run(module, inputs, target, [256, 8][n // 3 % 2]), expected)
 
 
+@pytest.mark.parametrize("target", ["opencl", "rdna3"])
+@pytest.mark.parametrize("base", [(), (5,)])
+def test_several_bases_of_narrow_types(base, target):
+    dtypes = [BOOL, F16, BF16]
+
+    def program(b, at, *xs):
+        def combine(*args):
+            return list(map(b.apply, ["xor", "max", "min"], args[:3], args[3:]))
+
+        body = b.region([tensor(x, ()) for x in dtypes] * 2, combine)
+        return b.scatter(xs[:3], xs[3:], {0: at} if base else {}, [-1] * len(base), body)
+
+    module = build(program, (I32, (700,)), *((x, shape) for shape in (base, (700,)) for x in dtypes))
+    assert_same_results(for_gpu(module, target), module, target)
+
+
+@pytest.mark.parametrize("target", ["opencl", "rdna3"])
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_comparison_of_none_or_many_operands(count, target):
+    dtypes = [BOOL, F16, F64, I8]
+
+    def program(b, *xs):
+        def precedes(p, q):
+            result = b.constant(False, BOOL)
+            for x, y in reversed(list(zip(p, q))[:count]):
+                result = b.apply("select", b.apply("eq", x, y), result, b.apply("lt", b.cast(x, F64), b.cast(y, F64)))
+            return result
+
+        return compound.sort(b, xs, 0, precedes)
+
+    module = build(program, *((x, (70, 2)) for x in dtypes))
+    inputs = [whole_numbers(random.Random(n), x, (70, 2)) for n, x in enumerate(dtypes)]
+    assert_same_results(for_gpu(module, target), module, target, inputs)
+
+
 def test_short_runs_are_added_in_order():
     rng = np.random.default_rng(0)
     x, at, expected = rng.standard_normal(9000, "f4"), rng.integers(0, 1000, 9000, "i4"), np.ones(1000, "f4")
@@ -166,6 +203,21 @@ def test_short_runs_are_added_in_order():
         return b.scatter([b.constant(1, F32, [1000])], [x], {0: at}, [-1], body)
 
     assert same_bits(run(build(program, x.shape, (I32, at.shape)), [x, at], group_size=256), [expected])
+
+
+@pytest.mark.parametrize("trace", ["numpy", "jax"])
+def test_a_strided_update_is_one_launch(trace):
+    def update(x, y):
+        x = x.copy()
+        x[1::3] = y
+        return x
+
+    x, y = np.arange(300, dtype="f4"), np.ones(100, "f4")
+    traced = Workload([A(300), A(100)], lambda x, y: x.at[1::3].set(y)).stablehlo()
+    module = lower(traced if trace == "jax" else irkit.jit(update).lower(x, y))
+    text = print_ir(lower(for_gpu(module), "lower-to-uop"))
+    assert "@scatter" in text and "@sort" not in text
+    assert same_bits(run(module, [x, y]), [update(x, y)])
 
 
 def test_no_races(oclgrind):  # noqa: F811

@@ -12,7 +12,7 @@ from irkit.core.builder import Builder
 from irkit.dialects import tn
 from irkit.dialects.literal import Literal
 from irkit.dialects.scalar import result_dtype
-from irkit.dialects.types import DType, dtype_of, shape_of, tensor
+from irkit.dialects.types import DType, dtype_of, shape_of, size_of, tensor
 
 Axes = Sequence[int]
 
@@ -152,6 +152,9 @@ class TensorBuilder(Builder):
         starts: dict[int, SSAValue],
         along: Axes,
         body: Block | None = None,
+        *,
+        unique: bool = False,
     ) -> Sequence[SSAValue]:
         operands = [*bases, *patches, *starts.values()]
-        return self.inferred(tn.Scatter, operands, [body] if body else [], axes=starts, along=along)
+        promise = 1 if unique and any(size_of(start) > 1 for start in starts.values()) else None
+        return self.inferred(tn.Scatter, operands, [body] if body else [], axes=starts, along=along, unique=promise)

@@ -76,10 +76,12 @@ class Gather(Indexed):
 @irdl_op_definition
 class Scatter(Indexed):
     """`base[start[p] + p[along]] = patch[p]` on a copy of the base, in row-major order, dropping what falls outside.
-    The operands are `n` bases, `n` patches and the starts. A body, if any, combines the old values with the new."""
+    The operands are `n` bases, `n` patches and the starts. A body, if any, combines the old values with the new.
+    `unique = 1` promises that no two updates meet, so that they may be made in any order."""
 
     name = "tn.scatter"
     arguments = var_operand_def()
+    unique = opt_prop_def(IntAttr)
     body = opt_region_def("single_block")
     outputs = var_result_def()
     traits = traits_def(IsolatedFromAbove())

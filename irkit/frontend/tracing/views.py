@@ -219,7 +219,7 @@ def _overwritten(whole: SSAValue, part: SSAValue, start: list[int], stop: list[i
     for axis in (axis for axis, n in enumerate(step) if n > 1):
         [count] = tensors(b, b.iota(I64, size, axis))
         starts[axis] = (count * step[axis] + start[axis]).value
-    return b.scatter([whole], [part], starts, [axis if n == 1 else -1 for axis, n in enumerate(step)])[0]
+    return b.scatter([whole], [part], starts, [axis if n == 1 else -1 for axis, n in enumerate(step)], unique=True)[0]
 
 
 @implements(np.broadcast_to)

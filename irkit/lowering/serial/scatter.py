@@ -8,6 +8,7 @@ from math import prod
 from xdsl.ir import SSAValue
 
 from irkit.core.index import ZERO, Index, flatten, row_major_strides, unflatten
+from irkit.core.machine import Machine
 from irkit.dialects import tn
 from irkit.dialects.scalar import splat_of
 from irkit.dialects.types import U64, dtype_of, shape_of, size_of
@@ -16,8 +17,11 @@ from irkit.lowering.linearize.points import bounds_guards, doubtful
 from irkit.lowering.serial.kernel import SerialKernel
 
 
-def axes_apart(op: tn.Scatter) -> list[int]:
-    """The axes of the patch along which no two updates can meet."""
+def axes_apart(op: tn.Scatter, machine: Machine) -> list[int]:
+    """The axes of the patch along which no two updates can meet. A CPU gains nothing from `unique`, since
+    its threads would then write to the same cache lines."""
+    if machine.is_gpu and op.unique and op.unique.data:
+        return list(range(len(shape_of(op.parts[1][0]))))
     moved = {axis for axis, start in zip(op.axes.data, op.parts[2]) if size_of(start) > 1}
     return sorted({x for axis, x in enumerate(op.along.data) if x >= 0 and axis not in moved})
 
@@ -88,7 +92,7 @@ def write_scatter(op: tn.Scatter, k: SerialKernel) -> None:
         k.nest(rest, lambda at: row([own.get(axis, index) for axis, index in enumerate(at)]))
 
     rows = (*patch[:-1], 1) if is_run else patch
-    apart = axes_apart(op)
+    apart = axes_apart(op, k.machine)
     if size_of(patches[0]) and size_of(bases[0]):
         k.in_parallel(prod(rows[axis] for axis in apart), size_of(patches[0]), share)
 

@@ -76,7 +76,7 @@ def scatter(b: TensorBuilder, op: Source, *args: SSAValue) -> Values:
     )
     body = op.body()
     overwrites = body.last_op and tuple(body.last_op.operands) == body.args[n:]
-    return b.scatter(bases, patches, starts, along, None if overwrites else body)
+    return b.scatter(bases, patches, starts, along, None if overwrites else body, unique=op.get("unique_indices", 0))
 
 
 @converts("dynamic_slice")

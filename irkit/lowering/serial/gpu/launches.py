@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation
 
 from irkit.core.index import Index
 from irkit.core.machine import Machine
@@ -30,6 +30,12 @@ def power_above(n: int) -> int:
 
 def power_below(n: int) -> int:
     return 1 << max(1, n).bit_length() - 1
+
+
+def shuffled(element: Term) -> Term:
+    """Its slot. Work-items that each take `PER_ITEM` elements, any power of two apart, then use different banks.
+    The slot of `a ^ b` is `shuffled(a) ^ shuffled(b)`."""
+    return element ^ ((element >> ITEM_BITS) & (BANKS - 1))
 
 
 class Launches:
@@ -58,27 +64,21 @@ class Launches:
 
 
 class LocalTile:
-    """Arrays in local memory whose size is a power of two. A slot is an i32.
-
-    Slots are shuffled between the banks, so that work-items do not collide when each takes `PER_ITEM` slots that lie
-    any power of two apart."""
+    """Arrays in local memory whose size is a power of two. A *slot* is where an element of them is kept, as an i32."""
 
     def __init__(self, k: SerialKernel, dtypes: Sequence[DType], size: int) -> None:
         self.k, self.b, self.size = k, k.b, size
         self.arrays = [k.b.create(uop.Alloc, (), [buffer(dtype, (size,))], space="local").result for dtype in dtypes]
 
     def slot(self, index: Index) -> Term:
-        return Term(self.b, self.k.memory.value(index, I32))
-
-    def _address(self, slot: Term) -> SSAValue:
-        return (slot ^ ((slot >> ITEM_BITS) & (BANKS - 1))).cast(INDEX).value
+        return shuffled(Term(self.b, self.k.memory.value(index, I32)))
 
     def load(self, slot: Term) -> Values:
-        return [self.b.load(array, self._address(slot)) for array in self.arrays]
+        return [self.b.load(array, slot.cast(INDEX).value) for array in self.arrays]
 
     def store(self, values: Values, slot: Term) -> None:
         for value, array in zip(values, self.arrays, strict=True):
-            self.b.store(value, array, self._address(slot))
+            self.b.store(value, array, slot.cast(INDEX).value)
 
     def each(self, item: Index, visit: Callable[[Index], Any], count: int | None = None) -> None:
         """Share out the numbers below `count`, or a few more, with neighbours going to neighbouring work-items."""

@@ -19,7 +19,7 @@ from irkit.dialects.types import BOOL, I32, INDEX, tensor
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.dialects.uop_terms import Term, call, select
 from irkit.lowering.linearize.points import bounds_guards
-from irkit.lowering.serial.gpu.launches import ITEM_BITS, PER_ITEM, Launches, LocalTile, power_above
+from irkit.lowering.serial.gpu.launches import ITEM_BITS, PER_ITEM, Launches, LocalTile, power_above, shuffled
 from irkit.lowering.serial.gpu.orders import Order, counter_for, padding
 from irkit.lowering.serial.kernel import SMALLEST_GROUP, SerialKernel, Values
 from irkit.lowering.serial.sort.bitonic import Pairs, merging, sorting
@@ -60,15 +60,18 @@ def _exchange(b: UopBuilder, order: Order, words: Sequence[Values], pairs: Pairs
     return words
 
 
-def _round(item: Term, bits: int, top: Term, mirrors: Term) -> tuple[list[Term], list[Term]]:
+def _round(
+    item: Term, bits: int, top: Term, mirrors: Term, kept_at: Callable[[Term], Term] = lambda place: place
+) -> tuple[list[Term], list[Term]]:
     """Where a work-item reads its words and where it writes them, to exchange over the `bits` below bit `top`. The
     first round of a merge `mirrors`: it reads each run's second half backwards."""
-    shift, half = call("max", top - bits, 0), 1 << bits - 1
-    within = (item.like(1) << shift) - 1
-    first, flipped = ((item & ~within) << bits) | (item & within), select(mirrors, within, 0)
-    places = [first ^ (item.like(n) << shift) for n in range(2 * half)]
-    lows, highs = places[:half], [place ^ flipped for place in places[half:]]
-    backwards = select(mirrors, item.like(half - 1) << shift, 0)
+    stride = item.like(1) << call("max", top - bits, 0)
+    within, half = stride - 1, 1 << bits - 1
+    lows = [kept_at(((item & ~within) << bits) | (item & within))]
+    for bit in range(bits - 1):
+        lows += [place ^ kept_at(stride << bit) for place in lows]
+    highs = [place ^ kept_at(stride * half | select(mirrors, within, 0)) for place in lows]
+    backwards = kept_at(select(mirrors, stride * (half - 1), 0))
     return [*lows, *(place ^ backwards for place in highs)], [*lows, *highs]
 
 
@@ -78,15 +81,15 @@ def _merge_in_tile(tile: LocalTile, order: Order, item: Term, level: Term, *, mi
 
     def one_round(counter: SSAValue) -> None:
         number = Term(b, counter).cast(I32)
-        sources, targets = _round(item, ITEM_BITS, level - number * ITEM_BITS, number.equals(0) & mirrors)
+        sources, targets = _round(item, ITEM_BITS, level - number * ITEM_BITS, number.equals(0) & mirrors, shuffled)
         for word, slot in zip(_exchange(b, order, list(map(tile.load, sources)), merging(PER_ITEM)), targets):
             tile.store(word, slot)
 
-    b.loop(0, ((level.cast(INDEX) + (ITEM_BITS - 1)) / ITEM_BITS).value, one_round)
+    b.loop(0, ((level + (ITEM_BITS - 1)) / ITEM_BITS).cast(INDEX).value, one_round)
 
 
 def _sort_tile(tile: LocalTile, order: Order, item: Term, levels: int) -> None:
-    b, slots = tile.b, [item * PER_ITEM + n for n in range(PER_ITEM)]
+    b, slots = tile.b, [shuffled(item * PER_ITEM) ^ n for n in range(PER_ITEM)]
     for word, slot in zip(_exchange(b, order, list(map(tile.load, slots)), sorting(PER_ITEM)), slots):
         tile.store(word, slot)
     if levels > ITEM_BITS:
@@ -208,5 +211,5 @@ class Network:
             b.branch(exists, lambda: sink.write(k, k.buffers[count:], line, at, tile.load(slot)))
 
         tile.each(item, fetch)
-        work(tile, self.order, tile.slot(item), span.bit_length() - 1)
+        work(tile, self.order, Term(b, k.memory.value(item, I32)), span.bit_length() - 1)
         tile.each(item, deliver, runs * kept)

@@ -52,9 +52,7 @@ class Tiling:
             before = group.combine(group.unless_first(group.number[1] - 1, carried), before)
         for value, slot in zip(own, group.slots):
             group.tile.store([group.combine(before, value)], slot)
-        group.tile.each(
-            group.item, lambda n: k.memory.store(*group.tile.load(group.tile.slot(n)), target, *group.at(n))
-        )
+        group.write(target)
 
 
 class Group:
@@ -94,6 +92,10 @@ class Group:
 
         self.tile.each(self.item, fetch)
         return list(accumulate((self.tile.load(slot)[0] for slot in self.slots), self.combine))
+
+    def write(self, target: SSAValue) -> None:
+        tile = self.tile
+        tile.each(self.item, lambda n: self.k.memory.store(tile.load(tile.slot(n))[0], target, *self.at(n)))
 
     def of_earlier_item(self, value: SSAValue, parts: int) -> SSAValue:
         """What the work-item so many parts before this one gives."""

@@ -56,9 +56,9 @@ class Updates:
     """The patch has three kinds of axis. A *line* of updates runs over those along which they may meet. Of the others,
     those along which a start varies tell lines apart, and the rest tell apart *columns*, which share their order."""
 
-    def __init__(self, op: tn.Scatter) -> None:
+    def __init__(self, op: tn.Scatter, apart: Sequence[int]) -> None:
         self.op, self.count = op, len(op.results)
-        self.base, self.patch, apart = shape_of(op.results[0]), shape_of(op.parts[1][0]), axes_apart(op)
+        self.base, self.patch = shape_of(op.results[0]), shape_of(op.parts[1][0])
         varying = {axis for start in op.parts[2] for axis, extent in enumerate(shape_of(start)) if extent > 1}
         self.meeting = [axis for axis, extent in enumerate(self.patch) if axis not in apart and extent > 1]
         self.batch = [axis for axis in apart if axis in varying]
@@ -226,7 +226,7 @@ def _write_runs(u: Updates, k: SerialKernel) -> None:
 
 
 def lower_scatter(op: tn.Scatter, launches: Launches) -> Values | None:
-    u, (bases, patches, starts) = Updates(op), op.parts
+    u, (bases, patches, starts) = Updates(op, axes_apart(op, launches.machine)), op.parts
     if u.length <= MOST_UNSORTED or not size_of(patches[0]):
         return None
     known, names, level = [*u.sorted(launches), *patches], _regrouping(op), 0
