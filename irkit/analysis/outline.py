@@ -150,6 +150,10 @@ class Outline:
             tuple(_renamed(x, names[x.name], tuple(names[read.source] for read in x.reads)) for x in self.stages)
         )
 
+    @cached_property
+    def canonical(self) -> Outline:
+        return self.renamed(self.canonical_names())
+
     def canonical_names(self) -> dict[str, str]:
         """Names that depend on what a stage is like, and not on its place, so that it is known again anywhere."""
         names, counts = dict[str, str](), Counter[str]()

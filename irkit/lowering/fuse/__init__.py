@@ -48,7 +48,7 @@ def _fuse_block(block: Block, table: KernelTable, machine: Machine) -> None:
         if isinstance(op, tn.While | tn.Case):
             for region in op.regions:
                 _fuse_block(region.block, table, machine)
-    grouping, outlines, _ = partition(block, machine)
+    grouping, outlines = partition(block, machine)
     for op, reason in grouping.reasons.items():
         explain(op, f"a kernel ends at this '{op.name}', since {reason}")
     computed: dict[SSAValue, SSAValue] = {}

@@ -140,6 +140,6 @@ def families(staging: Staging, stages: Mapping[StageDraft, kern.Stage]) -> dict[
                 recent.remove(heads.pop(member.reduction.origin))
         if (member or isinstance(op, SERIAL)) and sum(map(bytes_of, op.results)) >= LARGE_BYTES / MOST_WAITING:
             recent = []
-        if member and member.op.over and not any(x in staging.needed_at for x in op.results):
+        if staging.inlines and member and member.op.over and not any(x in staging.needed_at for x in op.results):
             recent = [*recent[1 - MOST_WAITING :], member]
     return heads

@@ -49,6 +49,19 @@ def widen_operands(op: tn.Reduce | tn.Dot | tn.Conv, b: TensorBuilder) -> SSAVal
     return b.cast(b.inferred(type(op), [b.cast(x, dtype.wide) for x in op.operands], (), **axes)[0], dtype)
 
 
+@rules.on(tn.Permute)
+def exchange_factors(op: tn.Permute, b: TensorBuilder) -> SSAValue | None:
+    """`(x @ y).T` is `y.T @ x.T`. The gradient of every weight has this form."""
+    if not isinstance(dot := op.input.owner, tn.Dot) or not op.input.has_one_use() or dot.parent is not op.parent:
+        return None
+    (lhs, lhs_batch, lhs_contract), (rhs, rhs_batch, rhs_contract) = dot.sides
+    axes, batch, split = range(len(op.order.data)), len(lhs_batch), len(shape_of(lhs)) - len(lhs_contract)
+    if op.order.data != (*axes[:batch], *axes[split:], *axes[:split][batch:]):
+        return None
+    b.move_before(dot)
+    return b.dot(rhs, lhs, (rhs_contract, lhs_contract), (rhs_batch, lhs_batch), dtype_of(op.input))
+
+
 @rules.on(tn.Concat)
 def concatenate_in_place(op: tn.Concat, b: TensorBuilder) -> SSAValue | None:
     if len(op.inputs) <= MOST_PARTS:

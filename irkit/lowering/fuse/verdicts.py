@@ -13,7 +13,7 @@ from irkit.analysis.outline import Outline, Stage
 from irkit.core.machine import Machine
 from irkit.dialects.schedule import Loop
 from irkit.lowering.fuse.members import Group
-from irkit.passes.schedule import PLANNED_THREADS, planned_estimate
+from irkit.passes.schedule import PLANNED_THREADS, SLACK, planned_estimate
 from irkit.passes.schedule.cpu import PLANNING_SLACK
 
 WORTH_A_SEARCH = 0.05
@@ -33,6 +33,11 @@ def _is_operand(kernel: Outline, stage: Stage) -> bool:
     """Whether it only passes arguments on to a reduction, so that each task can do the same."""
     [(reader, read), *others] = kernel.readers[stage.name]
     return not (others or stage.ops) and reader.repeats(read) > 1 and all(x.is_argument for x in stage.reads)
+
+
+def _is_small_operand(kernel: Outline, stage: Stage, machine: Machine) -> bool:
+    """Whether each task can also keep all of it in cache."""
+    return stage.size * stage.element_bytes <= machine.l2 / 4 and _is_operand(kernel, stage)
 
 
 def _shared_axes(kernel: Outline, stages: Sequence[Stage]) -> list[str]:
@@ -72,15 +77,19 @@ def why_apart(together: Group, host: Group, alone: Group, machine: Machine) -> s
         old, new = kernel.stages[:-count], kernel.stages[-count:]
         before, added = _bare_cycles(old, machine), _bare_cycles(new, machine)
         axes = _shared_axes(kernel, [stage for stage in old[1:] if not _is_operand(kernel, stage)])
-        if before + added <= 2 * machine.fork_cycles or all(_goes_along(kernel, x, axes, machine) for x in new):
+        if before + added <= 2 * machine.fork_cycles:
             return None
+        if all(_goes_along(kernel, x, axes, machine) for x in new if not _is_small_operand(kernel, x, machine)):
+            return None
+        if axes and not set(axes) & set(_shared_axes(kernel, new[:1])):
+            return "every task of its reader's kernel would need all of it"
         read = {x.source for stage in old for x in stage.reads}
         shared = {x.source: prod(x.shape) * x.dtype.bytes for stage in new for x in stage.reads if x.source in read}
         sizes = [*shared.values(), *[new[0].size * new[0].element_bytes] * 2]
         moved = sum(size / (machine.l2_rate if size < machine.l2 / 4 else machine.memory_rate) for size in sizes)
         most_gain = moved + PLANNED_THREADS * (machine.launch_cycles + machine.fork_cycles)
-        if most_gain < WORTH_A_SEARCH * min(before, added):
+        if most_gain < WORTH_A_SEARCH * min(before, added) or most_gain < SLACK * (before + added):
             return "storing it takes next to no time beside the arithmetic"
-        if not set(axes) & set(_shared_axes(kernel, new[:1])) and min(before, added) > most_gain:
-            return "every task of its reader's kernel would need all of it"
+        if not axes and min(before, added) > most_gain:
+            return "its reader's kernel has no axis left to share it along"
     return why_slower(together, host, alone, machine, PLANNING_SLACK)

@@ -53,7 +53,7 @@ def _search(kernel: Outline, machine: Machine, slack: float) -> Estimate:
 
 def planned_estimate(kernel: Outline, machine: Machine, slack: float) -> Estimate:
     """Whatever the number of threads. Its stages have other names."""
-    return _search(kernel.renamed(kernel.canonical_names()), planned(machine), slack)
+    return _search(kernel.canonical, planned(machine), slack)
 
 
 def default_schedule(kernel: Outline, machine: Machine) -> tuple[Plan, ...]:

@@ -69,11 +69,9 @@ def plan(kernel: Outline, machine: Machine) -> tuple[Draft, Estimate]:
 
 def cheapest(kernel: Outline, machine: Machine, planned: Machine, slack: float) -> Estimate:
     draft, estimate = plan(kernel, planned)
-    return (
-        estimate
-        if (machine, slack) == (planned, PLANNING_SLACK)
-        else _descend(draft._replace(machine=machine), slack)[0]
-    )
+    if machine != planned:
+        return _descend(draft._replace(machine=machine), slack)[0]
+    return estimate if slack == PLANNING_SLACK else min(_descend(draft, slack)[0], estimate, key=lambda x: x.cycles)
 
 
 def alternatives(kernel: Outline, machine: Machine) -> Iterator[Estimate]:
