@@ -35,6 +35,8 @@ GUARD_OPS = 4
 """For a read that may be outside its tensor."""
 POINTERS = 8
 """Rows whose addresses fit in registers. Each further one is loaded again on every turn."""
+LOADS_SHARE = 1.17
+"""Of a product's arithmetic, the share that its loads add, times the root of the number of registers."""
 STALLS = 0.5
 """Of a formula's time, the share that a lone chain of operations loses in waiting for its own results."""
 
@@ -222,12 +224,21 @@ def cycles(nest: Nest, sizes: Mapping[str, Sizes], block: Block, layouts: Layout
     return sum(_term_cycles(nest, term, sizes, block, layouts, machine) for term in nest.terms)
 
 
-def least_cycles(nest: Nest, lanes: Mapping[str, int], machine: Machine) -> float:
-    """What no block with these lanes can beat. Only a contraction shares loads."""
+def near_peak(machine: Machine) -> float:
+    """A nest at its best takes about this many times its bare arithmetic. The fewer the registers, the more loads."""
+    return 1 + LOADS_SHARE / machine.registers**0.5
+
+
+def likely_cycles(nest: Nest, lanes: Mapping[str, int], machine: Machine) -> float:
+    """About what the best block with these lanes could take. Only a contraction shares loads."""
     total = 0.0
     for term in nest.terms:
-        vectors = prod([ceil_div(extent, lanes.get(name, 1)) for name, extent in term.scope.items()])
+        counts = {name: ceil_div(extent, lanes.get(name, 1)) for name, extent in term.scope.items()}
         loads = 0 if term.stage.contracts and term.parent else len(term.accesses)
         ops = term.formulas[0].ops if term.parent else term.ops
-        total += vectors * (max(ops, loads + (0 if term.parent else 2)) / machine.issue + loads * SCALAR_LOAD)
+        each = max(ops, loads + (0 if term.parent else 2)) / machine.issue + loads * SCALAR_LOAD
+        total += prod(counts.values()) * each * near_peak(machine)
+        if term.parent:
+            across = sum(lanes[name].bit_length() * 2 for name in term.own if name in lanes)
+            total += prod([counts[name] for name in term.parent.scope]) * (1 / machine.issue + across)
     return total

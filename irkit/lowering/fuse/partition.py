@@ -7,16 +7,16 @@ turns out quicker, it is cut again with a search for every op, and the quickest 
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 from math import hypot, prod
 from typing import NamedTuple
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from irkit.analysis.outline import Outline
 from irkit.core.machine import Machine
 from irkit.dialects import tn
+from irkit.dialects.scalar import cost
 from irkit.dialects.types import bytes_of, dtype_of, shape_of, size_of
 from irkit.lowering.fuse.formulas import is_fusible
 from irkit.lowering.fuse.groups import Grouping
@@ -47,36 +47,44 @@ def _points(op: Operation) -> int:
         return size_of(op.result) * prod(shape_of(op.lhs)[axis] for axis in op.lhs_contract.data)
     if isinstance(op, tn.Conv):
         return size_of(op.result) * prod(shape_of(op.filter)[:-1])
-    return size_of(op.operands[0]) if isinstance(op, tn.Reduce | tn.Fold) else 0
+    return size_of(op.operands[0] if isinstance(op, tn.Reduce | tn.Fold) else op.results[0])
+
+
+def _is_stored(value: SSAValue) -> bool:
+    """Whether each of its elements has a place of its own in memory, in the unfused block."""
+    while isinstance(op := value.owner, tn.Reshape | tn.Permute):
+        value = op.operands[0]
+    return not isinstance(op, tn.Movement | tn.Constant)
 
 
 def least_alone(op: Operation, machine: Machine) -> float:
-    """What a kernel for this op cannot beat: with every lane busy, it takes one operation for each point that it
-    reduces, and a cycle and a write for each result."""
-    result = op.results[0]
-    lanes = max(1, machine.vector_bits // max(8, dtype_of(result).wide.bits))
-    arithmetic = (_points(op) + 2 * size_of(result)) / lanes / machine.issue
-    work = hypot(arithmetic, bytes_of(result) * min(1, bytes_of(result) / machine.l2) / machine.memory_rate)
+    """What a kernel for this op cannot beat: every lane is busy, and each operand and result is moved once."""
+    result, is_map = op.results[0], isinstance(op, tn.Elementwise)
+    operands = [x for x in set(op.operands) if _is_stored(x)] if is_map or isinstance(op, tn.Reduce | tn.Dot) else []
+    each = max(cost(op), len(operands) + 2) if is_map and operands and size_of(result) > 1 else 1
+    arithmetic = _points(op) * each / max(1, machine.vector_bits // max(8, dtype_of(result).wide.bits)) / machine.issue
+    moved = sum(size * min(1, size / machine.l2) for size in map(bytes_of, (result, *operands)))
+    work = hypot(arithmetic, moved / machine.memory_rate)
     return machine.launch_cycles + min(work, machine.fork_cycles + work / machine.threads)
 
 
 def _is_no_slower(usual: Partition, unfused: Grouping, machine: Machine) -> bool:
-    """Kernels that both have are left out. Of the others, it schedules no more than it must, the heaviest first."""
-    spare = Counter(group.outline.canonical for group in usual.outlines)
-    bounds = {}
-    for group in unfused.groups.values():
-        if spare[group.outline.canonical]:
-            spare[group.outline.canonical] -= 1
-        else:
-            bounds[group] = least_alone(group.returned[0].origin, machine)
-    outlines = {group.outline.canonical: outline for group, outline in usual.outlines.items()}
-    own = [outlines[key] for key in spare.elements()]
-    cycles = sum(_cycles(outline, machine, PLANNING_SLACK) for outline in own)
+    """It schedules no more of the unfused kernels than it must, the heaviest first. Those that both have cancel."""
+    bounds = {group: least_alone(group.returned[0].origin, machine) for group in unfused.groups.values()}
+    own = {group: _cycles(outline, machine, PLANNING_SLACK) for group, outline in usual.outlines.items()}
+    margin = sum(bounds.values()) - sum(own.values())
+    twins: dict[Outline, list[Group]] = {}
+    for group in own:
+        twins.setdefault(group.outline.canonical, []).append(group)
     for group in sorted(bounds, key=lambda group: -bounds[group]):
-        if cycles <= sum(bounds.values()):
+        if margin >= 0:
             return True
-        bounds[group] = _cycles(_outline(group, machine), machine)
-    return cycles <= sum(bounds.values()) or sum(_cycles(outline, machine) for outline in own) <= sum(bounds.values())
+        if same := twins.get(group.outline.canonical):
+            margin += own.pop(same.pop()) - bounds[group]
+        else:
+            margin += _cycles(_outline(group, machine), machine) - bounds[group]
+    gains = (cycles - _cycles(usual.outlines[group], machine) for group, cycles in own.items())
+    return not own or margin >= 0 or margin + sum(gains) >= 0
 
 
 def partition(block: Block, machine: Machine) -> Partition:

@@ -14,7 +14,7 @@ from irkit.analysis.cost.arithmetic import (
     Cut,
     Layouts,
     cycles,
-    least_cycles,
+    likely_cycles,
     neighbours,
     reach,
 )
@@ -25,8 +25,6 @@ from irkit.core.machine import Machine
 Lanes = tuple[tuple[str, int], ...]
 """One spatial variable, or a reduced one for each outermost reduction, with the width of its vectors."""
 
-NEAR_PEAK = 1.2
-"""A nest at its best takes about this many times its bare arithmetic. What cannot beat that is not tried."""
 MOST_OPS = 200
 """In the unrolled body of a loop, for the sake of compile time. A map gains less by unrolling, so it gets an eighth."""
 CODE_SHARE, CODE_CYCLES = 0.0004, 2
@@ -59,7 +57,7 @@ def wanted_layouts(nest: Nest, lanes: Lanes) -> dict[str, int]:
 
 @lru_cache(1 << 10)
 def lane_choices(nest: Nest, machine: Machine) -> list[tuple[float, Lanes]]:
-    """Each with the least time that it could take. The most promising come first."""
+    """Each with the time that it could take. The most promising come first."""
 
     def along(name: str) -> Lanes:
         width = width_for(nest.extents[name], nest.lanes(machine))
@@ -77,7 +75,7 @@ def lane_choices(nest: Nest, machine: Machine) -> list[tuple[float, Lanes]]:
     choices = dict.fromkeys([*map(along, reversed(nest.stage.spatial)), across])
     if len(choices) > 1 and nest.stage.size > nest.lanes(machine) and not nest.reductions:
         choices.pop((), None)
-    return sorted(((least_cycles(nest, dict(lanes), machine), lanes) for lanes in choices), key=lambda x: x[0])
+    return sorted(((likely_cycles(nest, dict(lanes), machine), lanes) for lanes in choices), key=lambda x: x[0])
 
 
 def _turned(nest: Nest, lanes: Lanes, layouts: Layouts) -> dict[str, int]:
@@ -216,7 +214,7 @@ def timed_blocks(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine) -
 @lru_cache(1 << 11)
 def best_block(nest: Nest, lanes: Lanes, settled: frozenset[tuple[str, int]], machine: Machine) -> tuple[float, Block]:
     """With its cycles, for these layouts."""
-    layouts, lowest, enough = dict(settled), inf, NEAR_PEAK * least_cycles(nest, dict(lanes), machine)
+    layouts, lowest, enough = dict(settled), inf, likely_cycles(nest, dict(lanes), machine)
     for time, block in timed_blocks(nest, lanes, layouts, machine):
         if time < lowest and (price := _price(nest, time, block, layouts, machine)) < lowest:
             lowest, best = price, (time, block)

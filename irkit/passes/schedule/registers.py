@@ -10,7 +10,7 @@ from irkit.analysis.cost.arithmetic import Block, Layouts, cycles
 from irkit.analysis.cost.nests import Nest, nest_of
 from irkit.analysis.outline import Outline
 from irkit.core.machine import Machine
-from irkit.passes.schedule.blocks import NEAR_PEAK, Lanes, best_block, lane_choices, timed_blocks, wanted_layouts
+from irkit.passes.schedule.blocks import Lanes, best_block, lane_choices, timed_blocks, wanted_layouts
 
 MOST_GROWTH = 64
 """Computing a stage in registers puts its reader's indices into its own. They may grow by this factor in one nest."""
@@ -73,7 +73,7 @@ class Chooser:
                 if (
                     term.stage.name != name
                     and term.stage.name in best.nest.stages
-                    and best.own > NEAR_PEAK * DOUBT * least
+                    and best.own > DOUBT * least
                 ):
                     smaller = nest_of(self.kernel, name, inlined & best.nest.stages.keys() - {term.stage.name})
                     found += self._with_any_lanes(smaller, settled, best.total)
@@ -84,7 +84,7 @@ class Chooser:
         sources = [x.source for x in nest.distinct_accesses if not x.is_argument and not self._is_copy(x.source)]
         below = sum(self._supply(source, None).total for source in dict.fromkeys(sources))
         for least, lanes in lane_choices(nest, self.machine):
-            if least * NEAR_PEAK + below < to_beat:
+            if least + below < to_beat:
                 for choice in self._with_lanes(nest, lanes, settled):
                     to_beat = min(to_beat, choice.total)
                     yield choice
