@@ -2,6 +2,8 @@
 
 import random
 from collections import Counter
+from functools import cache
+from itertools import count
 
 import numpy as np
 import pytest
@@ -14,16 +16,23 @@ from irkit.analysis.outline import outline
 from irkit.backends.interp import uops
 from irkit.builtin import default_registry
 from irkit.core.builder import Builder
+from irkit.core.index import var
 from irkit.core.machine import PRESETS
 from irkit.core.passes import build_pipeline, run_pipeline
+from irkit.core.rewrite import apply_rules
 from irkit.dialects import kern, tn, uop
 from irkit.dialects.irkit import TARGET, TargetAttr
 from irkit.dialects.schedule import Schedule
-from irkit.dialects.types import dtype_of, shape_of, size_of
+from irkit.dialects.types import INDEX, dtype_of, shape_of, size_of
+from irkit.lowering.fuse import prepare
 from irkit.lowering.fuse.formulas import is_fusible
+from irkit.lowering.fuse.groups import Grouping
+from irkit.lowering.fuse.partition import least_alone
+from irkit.lowering.fuse.stages import Staging
 from irkit.lowering.linearize.formulas import Formulas
 from irkit.lowering.linearize.nests import Linearizer
-from irkit.passes.schedule import alternatives, planned
+from irkit.lowering.linearize.points import Coord
+from irkit.passes.schedule import alternatives, planned, planned_estimate
 from irkit.testing.fuzz.tensors import random_program
 
 
@@ -38,8 +47,18 @@ def kernels(module):
 
 
 def executed(kernel, monkeypatch):
-    """How often the interpreter runs each stage's formula, and how many tasks it runs."""
+    """How often the interpreter runs each stage's formula, and how many tasks it runs.
+
+    The model counts a run for each point of the loops that a stage depends on. Where two such points happen to need the
+    same element, as in `x[i + k]`, `linearize` goes on to share it. A guard that always holds keeps them apart here."""
     evaluate, step, runs = Formulas.evaluate, uops.Item.step, Counter()
+    unrolled, numbers = Linearizer.points, count()
+
+    def told_apart(self, *args, **keywords):
+        self.memory.variables["zero"] = self.b.constant(0, INDEX)
+        guard = cache(lambda axis, coord: var("zero", -1 << 30, 0) + next(numbers))
+        points = unrolled(self, *args, **keywords)
+        return [{axis: Coord(x.at, (*x.guards, guard(axis, x))) for axis, x in point.items()} for point in points]
 
     def marking(self, stage, points, *others):
         for _ in points:
@@ -53,23 +72,13 @@ def executed(kernel, monkeypatch):
 
     with monkeypatch.context() as patch, np.errstate(all="ignore"):
         patch.setattr(Formulas, "evaluate", marking)
+        patch.setattr(Linearizer, "points", told_apart)
         patch.setattr(uops.Item, "step", counting)
         linearizer = Linearizer(kernel, None)
         sizes = {"groups": linearizer.launch.groups, "local": [1]}
         lowered = Builder(uops.Block()).create(uop.Kernel, (), (), [linearizer.run()], sym_name="counted", **sizes)
         uops.launch(lowered, [np.ones(size_of(x), dtype_of(x).numpy) for x in lowered.args])
     return dict(runs), np.prod(linearizer.launch.groups)
-
-
-def may_coincide(estimate, name):
-    """Whether a stage in registers may be read at one place by several unrolled points, which then share it."""
-    if name not in estimate.in_registers:
-        return False
-    [(reader, read), *others] = estimate.kernel.readers[name]
-    overlaps = (
-        bool(others) or reader.repeats(read) > 1 or any(len(x.terms) > 1 or not x.is_affine for x in read.indices)
-    )
-    return overlaps or may_coincide(estimate, reader.name)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -86,7 +95,7 @@ def test_counts_are_what_the_interpreter_executes(seed, monkeypatch):
             runs, tasks = executed(kernel, monkeypatch)
             assert tasks == estimate.tasks
             for name, counted in estimate.runs.items():
-                assert runs.get(name, 0) <= counted if may_coincide(estimate, name) else runs.get(name, 0) == counted
+                assert runs.get(name, 0) == counted
 
 
 def cycles(module, machine):
@@ -121,6 +130,17 @@ def test_fusion_is_never_estimated_to_lose(seed):
     apart = unfused(module)
     run_pipeline(registry.context(), apart, build_pipeline(registry, "fuse,schedule"), verify_each=False)
     assert cycles(lower(module, "fuse,schedule"), machine) <= cycles(apart, machine)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_op_alone_is_estimated_below_its_bound(seed):
+    rng = random.Random(seed)
+    machine = planned(PRESETS[rng.choice(["avx512", "avx2", "neon"])])
+    module = on(machine, random_program(rng, (1, 3, 8, 37, 64, 200), 300_000), "canonicalize,cse,split-reductions")
+    function = next(op for op in module.ops if isinstance(op, func.FuncOp))
+    apply_rules(function, prepare.rules)
+    for group in Grouping(Staging(function.body.block, inlines=False), lambda *_: "apart").groups.values():
+        assert least_alone(group.returned[0].origin, machine) <= planned_estimate(group.outline, machine, 0).cycles
 
 
 @pytest.mark.parametrize("target", ["cpu=avx512", "cpu=neon", "device=gpu"])

@@ -2,12 +2,13 @@
 
 The usual way takes short cuts: it inlines cheap ops unasked, and trusts rules of thumb. So its estimate is held against
 a lower bound for the unfused block, which is raised one op at a time for as long as it is too low. If the unfused block
-turns out quicker, it is cut again with a search for every op, and the quickest of the three is taken.
+turns out quicker, the block is cut again with a search for every stage, then for every op, and at last left unfused.
 """
 
 from __future__ import annotations
 
 from functools import partial
+from itertools import chain
 from math import hypot, prod
 from typing import NamedTuple
 
@@ -101,13 +102,11 @@ def partition(block: Block, machine: Machine) -> Partition:
     if sum(_cycles(outline, machine, PLANNING_SLACK) for outline in usual.outlines.values()) <= least:
         return usual
     unfused = Grouping(Staging(block, inlines=False), lambda *_: "each op is quicker by itself")
-    if _is_no_slower(usual, unfused, machine):
-        unfused.discard()
-        return usual
-    searched = Grouping(Staging(block, inlines=False), partial(why_slower, machine=machine, slack=SLACK))
-    best, *others = sorted(
-        (usual, cut(searched), cut(unfused)), key=lambda each: sum(_cycles(x, machine) for x in each.outlines.values())
-    )
-    for other in others:
-        other.grouping.discard()
-    return best
+    careful = partial(why_slower, machine=machine, slack=SLACK)
+    others = (cut(Grouping(Staging(block, inlines=inlines), careful)) for inlines in (True, False))
+    for attempt in chain([usual], others):
+        if _is_no_slower(attempt, unfused, machine):
+            unfused.discard()
+            return attempt
+        attempt.grouping.discard()
+    return cut(unfused)

@@ -18,7 +18,7 @@ from irkit.analysis.cost.arithmetic import (
     neighbours,
     reach,
 )
-from irkit.analysis.cost.nests import Nest, Term
+from irkit.analysis.cost.nests import Access, Nest, Term
 from irkit.core.index import ceil_div
 from irkit.core.machine import Machine
 
@@ -88,6 +88,10 @@ def _turned(nest: Nest, lanes: Lanes, layouts: Layouts) -> dict[str, int]:
     return found
 
 
+def _is_lookup(access: Access, name: str) -> bool:
+    return name in access.follows
+
+
 def registers_per_vector(nest: Nest, name: str, cut: Cut, layouts: Layouts, machine: Machine) -> int:
     """Long vectors suit plain loads, lookups, whose latency they hide, and no conditions."""
     joined = gcd(cut.step // cut.width, machine.longest_vector, 64 // cut.width or 1)
@@ -95,7 +99,7 @@ def registers_per_vector(nest: Nest, name: str, cut: Cut, layouts: Layouts, mach
         return 1
     for count in (n for n in (4, 2) if n <= joined):
         width = cut.width * count
-        plain = (x for x in (*nest.accesses, nest.store) if name not in x.follows)
+        plain = (x for x in (*nest.accesses, nest.store) if not _is_lookup(x, name))
         if all(reach(x, name, width, width, layouts) in (0, width - 1) for x in plain):
             return count
     return 1

@@ -70,11 +70,7 @@ class Chooser:
             for term in nest.reductions:
                 best = min(found, key=lambda choice: choice.total)
                 least = lane_choices(best.nest, self.machine)[0][0]
-                if (
-                    term.stage.name != name
-                    and term.stage.name in best.nest.stages
-                    and best.own > DOUBT * least
-                ):
+                if term.stage.name != name and term.stage.name in best.nest.stages and best.own > DOUBT * least:
                     smaller = nest_of(self.kernel, name, inlined & best.nest.stages.keys() - {term.stage.name})
                     found += self._with_any_lanes(smaller, settled, best.total)
             self.known[key] = sorted(found, key=lambda choice: choice.total)

@@ -261,3 +261,14 @@ func.func @main(%0: tensor<1024x1024xf32>, %1: tensor<1024x512xf32>, %2: tensor<
   %5 = tn.dot %4, %2, lhs_contract = [1], rhs_contract = [0] : tensor<1024x64xf32>
   func.return %5 : tensor<1024x64xf32>
 }
+
+// -----
+
+// A transposed product is the product of its factors the other way round.
+// CHECK-LABEL: builtin.module
+// CHECK: kern.stage dot(i: 48, j: 32)
+func.func @main(%0: tensor<32x16xf32>, %1: tensor<16x48xf32>) -> tensor<48x32xf32> {
+  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<32x48xf32>
+  %3 = tn.permute %2, order = [1, 0] : tensor<48x32xf32>
+  func.return %3 : tensor<48x32xf32>
+}

@@ -166,3 +166,13 @@ func.func @main(%0: tensor<4096x64xf32>) -> tensor<4096x64xf32> {
   %4 = tn.mul %0, %3 : tensor<4096x64xf32>
   func.return %4 : tensor<4096x64xf32>
 }
+
+// -----
+
+// Lookups take vectors of four registers, whose gathers overlap.
+// CHECK-LABEL: } schedule {
+// CHECK-NEXT: out: loops [{{.*}}i by 64, i vector]
+func.func @main(%0: tensor<1000xf32>, %1: tensor<65536xi32>) -> tensor<65536xf32> {
+  %2 = tn.gather %0, %1, axes = [0], along = [-1] : tensor<65536xf32>
+  func.return %2 : tensor<65536xf32>
+}
