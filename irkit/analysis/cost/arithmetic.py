@@ -238,7 +238,6 @@ def likely_cycles(nest: Nest, lanes: Mapping[str, int], machine: Machine) -> flo
         ops = term.formulas[0].ops if term.parent else term.ops
         each = max(ops, loads + (0 if term.parent else 2)) / machine.issue + loads * SCALAR_LOAD
         total += prod(counts.values()) * each * near_peak(machine)
-        if term.parent:
-            across = sum(lanes[name].bit_length() * 2 for name in term.own if name in lanes)
-            total += prod([counts[name] for name in term.parent.scope]) * (1 / machine.issue + across)
+        for name in term.own.keys() & lanes.keys():
+            total += prod([n for x, n in counts.items() if x not in term.own]) * lanes[name].bit_length() * 2
     return total

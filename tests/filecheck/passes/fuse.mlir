@@ -1,4 +1,5 @@
 // RUN: irkit-opt %s --fuse --split-input-file | FileCheck %s
+// RUN: irkit-opt %s --fuse --split-input-file --remarks=fuse 2>&1 | FileCheck %s --check-prefix=REMARK
 
 // Movement becomes indices.
 // CHECK-LABEL: kern.kernel @exp
@@ -29,7 +30,8 @@ func.func @main(%x: tensor<256x256xf32>, %w: tensor<256x256xf32>, %b: tensor<256
 
 // -----
 
-// Every element needs the whole sum, so there are two kernels.
+// Every element needs the whole sum, so there are two kernels. That takes no search.
+// REMARK: 'tn.reduce', since every task of its reader's kernel would need all of it
 // CHECK-LABEL: func.func @normalize
 // CHECK-NEXT:    %[[SUM:.*]] = kern.call @sum(%x)
 // CHECK-NEXT:    kern.call @div(%x, %[[SUM]])
@@ -60,12 +62,12 @@ func.func @twice(%x: tensor<8xf32>) -> tensor<8xf32> {
 // CHECK-LABEL: builtin.module
 // CHECK: kern.stage exp(
 // CHECK-NOT: kern.kernel
-func.func @main(%0: tensor<256x256xf32>) -> tensor<256x256xf32> {
-  %1 = tn.exp %0 : tensor<256x256xf32>
-  %2 = tn.reduce add %1, axes = [1] : tensor<256xf32>
-  %3 = tn.broadcast %2, axes = [0] : tensor<256x256xf32>
-  %4 = tn.div %1, %3 : tensor<256x256xf32>
-  func.return %4 : tensor<256x256xf32>
+func.func @main(%0: tensor<2x16xf32>) -> tensor<2x16xf32> {
+  %1 = tn.exp %0 : tensor<2x16xf32>
+  %2 = tn.reduce add %1, axes = [1] : tensor<2xf32>
+  %3 = tn.broadcast %2, axes = [0] : tensor<2x16xf32>
+  %4 = tn.div %1, %3 : tensor<2x16xf32>
+  func.return %4 : tensor<2x16xf32>
 }
 
 // -----
@@ -255,20 +257,9 @@ func.func @main(%0: tensor<200x37xf32>, %1: tensor<8xf32>) -> tensor<198x3x33xf3
 // CHECK: uop.tanh
 // CHECK: kern.kernel
 // CHECK-NOT: uop.tanh
-func.func @main(%0: tensor<1024x1024xf32>, %1: tensor<1024x512xf32>, %2: tensor<512x64xf32>) -> tensor<1024x64xf32> {
-  %3 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<1024x512xf32>
-  %4 = tn.tanh %3 : tensor<1024x512xf32>
-  %5 = tn.dot %4, %2, lhs_contract = [1], rhs_contract = [0] : tensor<1024x64xf32>
-  func.return %5 : tensor<1024x64xf32>
-}
-
-// -----
-
-// A transposed product is the product of its factors the other way round.
-// CHECK-LABEL: builtin.module
-// CHECK: kern.stage dot(i: 48, j: 32)
-func.func @main(%0: tensor<32x16xf32>, %1: tensor<16x48xf32>) -> tensor<48x32xf32> {
-  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<32x48xf32>
-  %3 = tn.permute %2, order = [1, 0] : tensor<48x32xf32>
-  func.return %3 : tensor<48x32xf32>
+func.func @main(%0: tensor<1536x768xf32>, %1: tensor<768x512xf32>, %2: tensor<512x64xf32>) -> tensor<1536x64xf32> {
+  %3 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<1536x512xf32>
+  %4 = tn.tanh %3 : tensor<1536x512xf32>
+  %5 = tn.dot %4, %2, lhs_contract = [1], rhs_contract = [0] : tensor<1536x64xf32>
+  func.return %5 : tensor<1536x64xf32>
 }

@@ -51,3 +51,14 @@ func.func @concatenate_in_place(%x: tensor<8xf32>) -> tensor<40xf32> {
   %0 = tn.concat %x, %x, %x, %x, %x, axis = 0 : tensor<40xf32>
   func.return %0 : tensor<40xf32>
 }
+
+// -----
+
+// A transposed product is the product of its factors the other way round.
+// CHECK-LABEL: kern.kernel @dot
+// CHECK: kern.stage dot(i: 48, j: 32)
+func.func @exchange_factors(%0: tensor<32x16xf32>, %1: tensor<16x48xf32>) -> tensor<48x32xf32> {
+  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<32x48xf32>
+  %3 = tn.permute %2, order = [1, 0] : tensor<48x32xf32>
+  func.return %3 : tensor<48x32xf32>
+}

@@ -100,8 +100,9 @@ func.func @main(%0: tensor<256x256xf32>, %1: tensor<256x256xf32>) -> tensor<256x
 // CHECK-NEXT: dot: at {{.*}} j vector]
 func.func @main(%0: tensor<20x256xf32>, %1: tensor<256x512xf32>) -> tensor<512x20xf32> {
   %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<20x512xf32>
-  %3 = tn.permute %2, order = [1, 0] : tensor<512x20xf32>
-  func.return %3 : tensor<512x20xf32>
+  %3 = tn.neg %2 : tensor<20x512xf32>
+  %4 = tn.permute %3, order = [1, 0] : tensor<512x20xf32>
+  func.return %4 : tensor<512x20xf32>
 }
 
 // -----
