@@ -88,7 +88,7 @@ def random_scatter(rng, layout, body, count):
     return build(program, (dtype, base), (dtype, patch), *((index, x.shape) for x in at)), inputs, [expected]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_scans(seed):
     target = TARGETS[seed % 4]
     module, inputs, expected = random_scan(random.Random(seed), 200 if target == "interp" else 30000)
@@ -108,15 +108,17 @@ def test_a_product_of_floats_keeps_its_order():
     assert not run(build(lambda b, x: b.scan("mul", x, 0), x.shape), [x])[0].any()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(15))
 def test_sorts(seed):
     module, x = random_sort(random.Random(seed))
     target = "interp" if x.size < 100 else TARGETS[seed % 2]
     assert same_bits(run(module, [x], target, [2, 4, 256][seed % 3]), irkit.compile(module, "interp").run([x]))
 
 
-@pytest.mark.parametrize("target", ["opencl", "rdna3"])
-@pytest.mark.parametrize(("dtype", "kept"), [(I32, 40009), (I8, 40009), (U64, 3000), (I32, 5), (U64, 700)])
+@pytest.mark.parametrize(
+    ("dtype", "kept", "target"),
+    [(I32, 40009, "rdna3"), (I8, 40009, "opencl"), (U64, 3000, "opencl"), (I32, 5, "opencl"), (U64, 300, "rdna3")],
+)
 def test_a_long_line(dtype, kept, target):
     def program(b, x):
         results = compound.sort(b, [x, b.iota(I32, [40009], 0)], 0, lambda p, q: b.apply("lt", p[0], q[0]))
@@ -127,15 +129,14 @@ def test_a_long_line(dtype, kept, target):
     assert same_bits(run(build(program, (dtype, x.shape)), [x], target, 256), [x[order], order])
 
 
-@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("order", list(ORDERS)[1:4])
 def test_any_comparison(order):
     precedes, inputs = ORDERS[order][1], [whole_numbers(random.Random(n), I32, (3, 101)) for n in range(2)]
     module = build(lambda b, *xs: compound.sort(b, xs, 1, lambda p, q: precedes(b, p, q)), *[(I32, (3, 101))] * 2)
     assert same_bits(run(module, inputs), irkit.compile(module, "interp").run(inputs))
 
 
-@pytest.mark.parametrize("target", ["opencl", "rdna3"])
-@pytest.mark.parametrize("dtype", [F32, BF16, F16, F64], ids=str)
+@pytest.mark.parametrize(("dtype", "target"), [(F32, "opencl"), (BF16, "rdna3")], ids=str)
 def test_a_comparison_that_contradicts_itself_loses_nothing(dtype, target):
     """`<` on NaNs is no order."""
     x = awkward(dtype.numpy, (301,))

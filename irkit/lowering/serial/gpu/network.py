@@ -64,7 +64,8 @@ def _round(
     item: Term, bits: int, top: Term, mirrors: Term, kept_at: Callable[[Term], Term] = lambda place: place
 ) -> tuple[list[Term], list[Term]]:
     """Where a work-item reads its words and where it writes them, to exchange over the `bits` below bit `top`. The
-    first round of a merge `mirrors`: it reads each run's second half backwards."""
+    first round of a merge `mirrors`: it reads each run's second half backwards. `kept_at` gives where a word is
+    kept, and must distribute over `^`."""
     stride = item.like(1) << call("max", top - bits, 0)
     within, half = stride - 1, 1 << bits - 1
     lows = [kept_at(((item & ~within) << bits) | (item & within))]
@@ -92,10 +93,12 @@ def _sort_tile(tile: LocalTile, order: Order, item: Term, levels: int) -> None:
     b, slots = tile.b, [shuffled(item * PER_ITEM) ^ n for n in range(PER_ITEM)]
     for word, slot in zip(_exchange(b, order, list(map(tile.load, slots)), sorting(PER_ITEM)), slots):
         tile.store(word, slot)
+
+    def merge(level: SSAValue) -> None:
+        _merge_in_tile(tile, order, item, Term(b, level).cast(I32), mirrors=True)
+
     if levels > ITEM_BITS:
-        b.loop(
-            ITEM_BITS + 1, levels + 1, lambda n: _merge_in_tile(tile, order, item, Term(b, n).cast(I32), mirrors=True)
-        )
+        b.loop(ITEM_BITS + 1, levels + 1, merge)
 
 
 def _finish_merge(tile: LocalTile, order: Order, item: Term, levels: int) -> None:
