@@ -15,8 +15,8 @@ from irkit.passes.schedule.items import Style
 Move = Sequence[dict[str, Any]]
 """Changes of which at most one is kept."""
 
-WORTH_A_CHANGE = 0.98
-"""A schedule must take less than this share of the time of the best so far."""
+WORTH_A_CHANGE = 0.9
+"""A schedule must take less than this share of the time of the best so far. The model cannot be trusted any further."""
 
 
 def _values(name: str, *values: Any) -> Move:
