@@ -64,6 +64,9 @@ DECISIONS: dict[str, Any] = {
     f"{SCHEDULE}.drafts.registers_per_vector": lambda *_: 1,
     f"{SCHEDULE}.drafts.blocked": lambda stage, loops: loops,
     f"{SCHEDULE}.gpu._cooperates": lambda *_: False,
+    f"{SCHEDULE}.gpu._covering": lambda cut, extent: cut,
+    f"{SCHEDULE}.items.Sharing.suits_matrices": lambda *_: False,
+    f"{SCHEDULE}.styles.WORTH_A_CHANGE": 0,
     f"{SCHEDULE}.gpu._staged": lambda draft, *_: draft,
 }
 """What fusion and the schedulers decide is no rewrite rule. Each decision is here with what switches it off."""

@@ -39,3 +39,12 @@ func.func @main(%x: tensor<512x256xf32>, %w: tensor<256x512xf32>) -> tensor<512x
   %0 = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0] : (tensor<512x256xf32>, tensor<256x512xf32>) -> tensor<512x512xf32>
   func.return %0 : tensor<512x512xf32>
 }
+
+// -----
+
+// A product with few results shares its sums, and each work-item still keeps a block.
+// CHECK: dot: at out, loops [{{.*}}, k by 16 item, k unroll, i by 4 item, i unroll, j by 4 item, j vector]
+func.func @main(%x: tensor<32x4096xf32>, %w: tensor<4096x512xf32>) -> tensor<32x512xf32> {
+  %0 = tn.dot %x, %w, lhs_contract = [1], rhs_contract = [0] : tensor<32x512xf32>
+  func.return %0 : tensor<32x512xf32>
+}
