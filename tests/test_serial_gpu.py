@@ -104,7 +104,7 @@ def test_a_long_sum_is_accurate_and_keeps_negative_zeros():
 
 
 def test_a_product_of_floats_keeps_its_order():
-    x = np.float32([0, *[1e30] * 99])
+    x = np.float32([0, *[1e30] * 9999])
     assert not run(build(lambda b, x: b.scan("mul", x, 0), x.shape), [x])[0].any()
 
 

@@ -17,9 +17,6 @@ from irkit.lowering.serial.gpu.launches import BANKS, PER_ITEM, Launches, LocalT
 from irkit.lowering.serial.kernel import SerialKernel, Values, around
 from irkit.lowering.serial.scan import neutral
 
-LONGEST_ORDERED_PRODUCT = 4096
-"""A product of floats may leave their range in one order and not in another, so it keeps its order while it can."""
-
 
 class Tiling:
     """Of a tensor with three axes, of which the middle one is scanned."""
@@ -119,7 +116,8 @@ def _scan(launches: Launches, combiner: str, x: SSAValue, axis: int) -> SSAValue
 
 
 def lower_scan(op: tn.Scan, launches: Launches) -> Values | None:
+    """A product of floats may leave their range in one order and not in another, so it keeps its order."""
     is_product = op.combiner.data == "mul" and dtype_of(op.input).kind == "f"
-    if shape_of(op.input)[op.axis.data] <= (LONGEST_ORDERED_PRODUCT if is_product else PER_ITEM):
+    if is_product or shape_of(op.input)[op.axis.data] <= PER_ITEM:
         return None
     return [_scan(launches, op.combiner.data, op.input, op.axis.data)]
