@@ -71,7 +71,7 @@ def test_a_plugins_target_is_judged(irkit_opt, shape):
 
 def test_no_code_outside_a_target_tests_for_it():
     root, names = Path(irkit.__file__).parent, "|".join(default_registry().targets)
-    shared = [x for x in root.rglob("*.py") if not re.search(f"{names}|cli/mc.py", str(x.relative_to(root)))]
+    shared = [x for x in root.rglob("*.py") if not re.search(names, str(x.relative_to(root)))]
     assert len(shared) > 100
     assert not [x for x in shared if re.search(rf'(==|!=) "({names})"|"({names})" (not )?in ', x.read_text())]
 

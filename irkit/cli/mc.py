@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import pkgutil
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import irkit.isa
 from irkit.cli.command import run_command
 from irkit.core.diagnostics import IrkitError, Place
 from irkit.core.files import write_whole
 from irkit.core.source import decode, read_bytes
 
-_COMMENTS = {"rdna3": ";", "arm64": "//"}
+_ARCHITECTURES = [module.name for module in pkgutil.iter_modules(irkit.isa.__path__) if module.ispkg]
+"""Each has `assemble`, `disassemble`, `sizes` and `COMMENT`, and may have `kernel_code` and `pseudocode_of`."""
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="irkit-mc", description=__doc__)
     parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="by default, standard input")
-    parser.add_argument("--arch", choices=list(_COMMENTS), default="rdna3", help="by default, rdna3")
+    parser.add_argument("--arch", choices=_ARCHITECTURES, default="rdna3", help="by default, rdna3")
     parser.add_argument("-o", dest="output", type=Path, metavar="FILE", help="write the raw bytes, or the text, here")
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument("-d", "--disassemble", action="store_true", help="read raw bytes")
@@ -42,52 +45,40 @@ def _from_hex(text: str, file: str) -> bytes:
     return bytes(data)
 
 
-def _listing(isa: Any, arch: str, code: bytes) -> str:
+def _listing(isa: Any, code: bytes) -> str:
     """Each instruction as it reads back, with its bytes."""
-    sizes = [x.size for x in isa.instructions(code)] if arch == "rdna3" else [4] * (len(code) // 4)
     lines, start = [], 0
-    for text, size in zip(isa.disassemble(code).splitlines(), sizes):
+    for text, size in zip(isa.disassemble(code).splitlines(), isa.sizes(code)):
         encoding = ",".join(f"{byte:#04x}" for byte in code[start : start + size])
         start += size
-        lines.append(f"{text:<47} {_COMMENTS[arch]} encoding: [{encoding}]")
+        lines.append(f"{text:<47} {isa.COMMENT} encoding: [{encoding}]")
     return "\n".join(lines)
 
 
-def _semantics(mnemonic: str) -> str:
+def _semantics(name: str, pseudocode: str, is_scalar: bool) -> str:
     from irkit.core.text import print_ir
-    from irkit.isa.rdna3.encoding import split_mnemonic
-    from irkit.isa.rdna3.semantics import SEMANTICS
     from irkit.lowering.pseudocode import WAVE, compile_pseudocode
 
-    name = split_mnemonic(mnemonic.lower())[0][0].name
-    if name not in SEMANTICS:
-        raise IrkitError(f"{name} is not emulated")
-    module = compile_pseudocode(SEMANTICS[name], name, 1 if name.startswith("s_") else WAVE)
-    return "".join(f"// {line}\n" for line in SEMANTICS[name].split("\n")) + print_ir(module)
-
-
-def _kernel_code(code_object: bytes, name: str) -> bytes:
-    from irkit.isa.rdna3.code_object import read_kernel
-
-    kernel = read_kernel(code_object, name)
-    return kernel.image[kernel.code[0].start : kernel.code[0].stop]
+    module = compile_pseudocode(pseudocode, name, 1 if is_scalar else WAVE)
+    return "".join(f"// {line}\n" for line in pseudocode.split("\n")) + print_ir(module)
 
 
 def _result(options: argparse.Namespace) -> str | bytes:
-    if options.arch != "rdna3" and (options.semantics, options.kernel) != (None, None):
-        raise IrkitError("--semantics and --kernel are for rdna3")
-    if options.semantics is not None:
-        return _semantics(options.semantics)
     isa = importlib.import_module(f"irkit.isa.{options.arch}")
+    for flag, needed in (("semantics", "pseudocode_of"), ("kernel", "kernel_code")):
+        if getattr(options, flag) is not None and not hasattr(isa, needed):
+            raise IrkitError(f"{options.arch} has no --{flag}")
+    if options.semantics is not None:
+        return _semantics(*isa.pseudocode_of(options.semantics))
     file, data = (
         ("<stdin>", sys.stdin.buffer.read()) if options.file == "-" else (options.file, read_bytes(Path(options.file)))
     )
     if options.kernel is not None:
-        return isa.disassemble(_kernel_code(data, options.kernel))
+        return isa.disassemble(isa.kernel_code(data, options.kernel))
     if options.disassemble or options.hex:
         return isa.disassemble(_from_hex(decode(data, file), file) if options.hex else data)
     code = isa.assemble(decode(data, file), file)
-    return code if options.output else _listing(isa, options.arch, code)
+    return code if options.output else _listing(isa, code)
 
 
 def _run(argv: Sequence[str] | None) -> int:

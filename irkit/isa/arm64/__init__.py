@@ -3,3 +3,9 @@
 from irkit.isa.arm64.assembler import assemble, disassemble
 
 __all__ = ["assemble", "disassemble"]
+
+COMMENT = "//"
+
+
+def sizes(code: bytes) -> list[int]:
+    return [4] * (len(code) // 4)
