@@ -16,6 +16,7 @@ FLOATS = np.float32([0, -0.0, 0.5, -0.5, 1, -1.5, 2.5, 7, -33, 1e-40, 3e38, np.i
 INTEGERS = np.int32([0, 1, -1, 2, 3, -7, 31, 2**31 - 1, -(2**31)])
 X = np.random.default_rng(0).standard_normal((4, 3, 5))
 SCALE, POSITIVE = np.array([1.0, 2, 3]), np.array([0.3, 1.5, 9, 50])
+ORDERS = (0, 1, 2, 3, np.inf, -np.inf)
 
 
 def pairs(values):
@@ -56,6 +57,21 @@ CASES = {
     "polygamma": (series.polygamma, scipy.special.polygamma, [np.arange(4.0), POSITIVE]),
     "bessel_i1e": (series.bessel_i1e, scipy.special.i1e, [-POSITIVE]),
     "argmax": (lambda x: statistics.first_position(x, np.max(x, 1), 1, "i8"), lambda x: x.argmax(1), [X.round()]),
+    "round_to": (lambda x: arithmetic.round_to(x, decimals=1), lambda x: np.round(x, 1), [X]),
+    "nan_to_num": (lambda x: arithmetic.nan_to_num(x, 1, 2, 3), lambda x: np.nan_to_num(x, True, 1, 2, 3), [FLOATS]),
+    "isclose": (
+        lambda *pair: arithmetic.isclose(*pair, rtol=0.5, atol=0.1, equal_nan=True),
+        lambda *pair: np.isclose(*pair, 0.5, 0.1, True),
+        pairs(FLOATS),
+    ),
+    "sinc": (arithmetic.sinc, np.sinc, [X.round(1) * 0.3]),
+    "mean": (lambda x: statistics.mean(x, (0, 2), where=x > 0), lambda x: x.mean((0, 2), where=x > 0), [X]),
+    "variance": (lambda x: statistics.variance(x, (1,), ddof=1), lambda x: x.var(1, ddof=1), [X.astype("f4")]),
+    "norms": (
+        lambda x: tuple(statistics.norm(x, (1,), order=n) for n in ORDERS),
+        lambda x: tuple(np.linalg.norm(x, n, 1) for n in ORDERS),
+        [X],
+    ),
     "batch_norm": (
         lambda *args: statistics.batch_norm_training(*args, epsilon=0.1, feature_index=1),
         standardized,

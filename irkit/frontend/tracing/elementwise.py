@@ -10,6 +10,7 @@ import numpy as np
 from irkit.frontend.tracing.array import Traced, array, common_type, fresh, implements, kind, unsupported
 from irkit.frontend.tracing.numbers import Number
 from irkit.frontend.tracing.trace import builder, element_type
+from irkit.lowering.formulas import arithmetic
 from irkit.lowering.formulas.tensor import primitive, tensors
 
 
@@ -50,10 +51,8 @@ def round_(a: Any, decimals: int = 0) -> Any:
     decimals = operator.index(decimals)
     if kind(a) in "iu" and decimals >= 0:
         return a.copy()
-    scale = 10.0 ** abs(decimals)
-    if decimals == 0:
-        return np.rint(a)
-    return array(np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale, a.dtype)
+    rounded = arithmetic.round_to(a, decimals=decimals)
+    return array(rounded, a.dtype) if decimals else rounded
 
 
 @implements(np.nan_to_num)
@@ -62,27 +61,20 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
         return x.copy()
     limits = np.finfo(x.dtype)
     fills = [nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf]
-    return select([x != x, x == np.inf, x == -np.inf], [array(fill, x.dtype) for fill in fills], x)[()]
+    return arithmetic.nan_to_num(x, *(array(fill, x.dtype) for fill in fills))[()]
 
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     a, b = (x.need_value() if type(x) is Number else x if type(x) in (int, float) else array(x) for x in (a, b))
     b = array(b, common_type(b, 1.0)) if type(b) is Traced else float(b)
-    close = ((abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)) | (a == b)
-    return close | ((a != a) & (b != b)) if equal_nan else close
+    return arithmetic.isclose(a, b, rtol=rtol, atol=atol, equal_nan=equal_nan)
 
 
 @implements(np.array_equal)
 def array_equal(a1: Any, a2: Any) -> Any:
     a1, a2 = array(a1), array(a2)
     return a1.shape == a2.shape and (a1 == a2).all()
-
-
-@implements(np.sinc)
-def sinc(x: Any) -> Any:
-    angle = np.pi * x
-    return where(angle == 0, 1, np.sin(angle) / angle)[()]
 
 
 @implements(np.polyval)
@@ -97,4 +89,5 @@ def polyval(p: Any, x: Any) -> Any:
 implements(np.allclose)(lambda *args, **options: isclose(*args, **options).all())
 implements(np.isposinf)(lambda x: x == np.inf)
 implements(np.isneginf)(lambda x: x == -np.inf)
+implements(np.sinc)(lambda x: arithmetic.sinc(x)[()])
 implements(np.fix)(lambda x: np.trunc(x))

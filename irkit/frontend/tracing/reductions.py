@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from irkit.frontend.tracing.array import Function, Traced, array, as_indices, im
 from irkit.frontend.tracing.checks import check
 from irkit.frontend.tracing.errors import UnsupportedValueError
 from irkit.frontend.tracing.trace import builder, current, element_type
-from irkit.lowering.formulas.statistics import first_position
+from irkit.lowering.formulas import statistics
 from irkit.lowering.formulas.tensor import row_for, tensors
 
 _COMBINERS = {
@@ -98,7 +97,7 @@ def _position(extreme: Function, a: Traced, axis: int | None = None, *, keepdims
     if not values.shape[along]:
         raise ValueError("an empty axis has no extreme element")
     [x] = tensors(builder(), values.value)
-    position = first_position(x, extreme(x, along), along, np.intp).value
+    position = statistics.first_position(x, extreme(x, along), along, np.intp).value
     current().bounds[position] = 0, values.shape[along] - 1
     return kept(result(position), a, axes, keepdims)
 
@@ -125,16 +124,8 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return array(a, bool).sum(axis, keepdims=keepdims)
 
 
-def _count(a: Traced, axis: Any, keepdims: bool, where: Any) -> Any:
-    if where is True:
-        return np.intp(prod(a.shape[n] for n in axes_of(a, axis)))
-    return count_nonzero(np.broadcast_to(array(where), a.shape), axis, keepdims=keepdims)
-
-
-def _divided(total: Any, count: Any) -> Traced:
-    """NumPy divides in f64 and rounds again, which changes nothing where the narrow type holds the count."""
-    exact = kind(total) == "f" and type(count) is not Traced and count == total.dtype.type(min(count, 2**24))
-    return array(total / (total.dtype.type(count) if exact and total.itemsize > 2 else count), total.dtype)
+def _mask(where: Any) -> Traced | None:
+    return None if where is True else array(where, bool)
 
 
 def _statistic_type(a: Traced, dtype: Any) -> np.dtype:
@@ -144,9 +135,7 @@ def _statistic_type(a: Traced, dtype: Any) -> np.dtype:
 @implements(np.mean, np.ndarray.mean)
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True) -> Traced:
     a = array(a)
-    dtype = _statistic_type(a, dtype)
-    total = a.sum(axis, element_type(dtype).wide.numpy, keepdims=keepdims, where=where)
-    return array(_divided(total, _count(a, axis, keepdims, where)), dtype)
+    return statistics.mean(a, axes_of(a, axis), dtype=_statistic_type(a, dtype), keepdims=keepdims, where=_mask(where))
 
 
 @implements(np.var, np.ndarray.var)
@@ -154,10 +143,8 @@ def var(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False, where: Any = True
 ) -> Traced:
     a = array(a)
-    dtype = _statistic_type(a, dtype)
-    deviation = a - mean(a, axis, dtype, keepdims=True, where=where)
-    total = (deviation * deviation).sum(axis, dtype, keepdims=keepdims, where=where)
-    return _divided(total, np.maximum(_count(a, axis, keepdims, where) - ddof, 0))
+    axes, dtype = axes_of(a, axis), _statistic_type(a, dtype)
+    return statistics.variance(a, axes, dtype=dtype, ddof=ddof, keepdims=keepdims, where=_mask(where))
 
 
 @implements(np.std, np.ndarray.std)
@@ -219,14 +206,10 @@ implements(np.nanmin)(partial(_extreme_number, np.min, np.inf))
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     x, axes = array(x, _statistic_type(x, None)), axes_of(x, axis)
     if (ord is None and (axis is None or len(axes) <= 2)) or (ord, len(axes)) in (("fro", 2), (2, 1)):
-        return np.sqrt((x * x).sum(axes, keepdims=keepdims))
+        return statistics.norm(x, axes, keepdims=keepdims)
     if len(axes) != 1 or isinstance(ord, str):
         unsupported(f"np.linalg.norm with ord={ord!r} over {len(axes)} axes")
-    if ord in (np.inf, -np.inf):
-        return abs(x).max(axes, keepdims=keepdims, initial=0) if ord > 0 else abs(x).min(axes, keepdims=keepdims)
-    if ord == 0:
-        return (x != 0).sum(axes, x.dtype, keepdims=keepdims)
-    return (abs(x) ** float(ord)).sum(axes, keepdims=keepdims) ** (1 / float(ord))
+    return statistics.norm(x, axes, order=ord, keepdims=keepdims)
 
 
 @implements(np.trace, np.ndarray.trace)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,27 @@ UFUNCS["degrees"] = UFUNCS["rad2deg"] = in_f32(lambda x: x * (180 / x.dtype.type
 def round_half_away(x: Array) -> Array:
     whole = np.trunc(x)
     return np.where(abs(x - whole) >= 0.5, whole + np.copysign(1, x), whole)
+
+
+def round_to(x: Array, *, decimals: int) -> Array:
+    if decimals == 0:
+        return np.rint(x)
+    scale = 10.0 ** abs(decimals)
+    return np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
+
+
+def nan_to_num(x: Array, nan: Any, posinf: Any, neginf: Any) -> Array:
+    return np.where(x != x, nan, np.where(x == math.inf, posinf, np.where(x == -math.inf, neginf, x)))
+
+
+def isclose(a: Array, b: Array, *, rtol: Any, atol: Any, equal_nan: bool) -> Array:
+    close = ((abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)) | (a == b)
+    return close | ((a != a) & (b != b)) if equal_nan else close
+
+
+def sinc(x: Array) -> Array:
+    angle = math.pi * x
+    return np.where(angle == 0, 1, np.sin(angle) / angle)
 
 
 @ufunc

@@ -151,13 +151,16 @@ def ufunc(formula: Formula) -> Formula:
     return formula
 
 
-def _reduce(combiner: str, x: Tensor, axis: int | Sequence[int]) -> Tensor:
-    return Tensor(x.b, x.b.reduce(combiner, x.value, [axis] if isinstance(axis, int) else axis))
+def _reduce(combiner: str, x: Tensor, axis: int | Sequence[int], *, keepdims: bool = False) -> Tensor:
+    axes = [axis] if isinstance(axis, int) else axis
+    reduced = Tensor(x.b, x.b.reduce(combiner, x.value, axes))
+    return reduced.reshape([1 if n in axes else extent for n, extent in enumerate(x.shape)]) if keepdims else reduced
 
 
 _FUNCTIONS: dict[Any, Formula] = {
     np.where: partial(primitive, "select"),
     np.full_like: lambda x, number: Tensor(x.b, x.b.like(x.value, number)),
+    np.broadcast_to: lambda x, shape: Tensor(x.b, x.b.broadcast(x.value, shape)),
     np.concatenate: lambda parts, axis=0: Tensor(parts[0].b, parts[0].b.concat([x.value for x in parts], axis)),
     np.sum: partial(_reduce, "add"),
     np.max: partial(_reduce, "max"),
