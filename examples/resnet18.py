@@ -93,6 +93,8 @@ def main():
     baseline = start_measuring()
 
     weights = {name: w for name, w in sorted(load_file(path).items()) if w.dtype == np.float32}
+    for array in weights.values():
+        array.setflags(write=False)  # so that they need no copy
     text = elsewhere(export, {name: w.shape for name, w in weights.items()})
     start = time.perf_counter()
     program = irkit.compile(text, constants=dict(enumerate(weights.values(), 1)), cache=not compare)

@@ -20,6 +20,7 @@ from irkit.frontend.capture.paths import Role
 from irkit.frontend.capture.staging import Subject, apply, stage
 from irkit.frontend.capture.unseen import ADVICE
 from irkit.frontend.compile import compile
+from irkit.frontend.options import DEFAULT_TARGET
 from irkit.frontend.tracing.script import MISS, Call
 from irkit.frontend.tracing.trace import ACTIVE, refusal
 from irkit.frontend.tracing.trees import map_leaves
@@ -150,7 +151,7 @@ def jit(function: Function, target: str = ..., **options: Any) -> Jitted: ...
 def jit(*, target: str = ..., **options: Any) -> Callable[[Function], Jitted]: ...
 def jit(
     function: Function | None = None,
-    target: str = "llvm",
+    target: str = DEFAULT_TARGET,
     *,
     static: Iterable[int | str] = (),
     constants: Mapping[int, Any] | None = None,

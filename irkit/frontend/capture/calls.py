@@ -4,6 +4,7 @@ run, left to the script or refused."""
 from __future__ import annotations
 
 import builtins
+import gc
 import inspect
 import operator
 import os
@@ -12,7 +13,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,12 @@ _WATCHED = ("errstate", "datetime64", "Timestamp", "to_datetime", *(each.__name_
 """Pure for most arguments, so their calls must be seen."""
 _WARNING_FILTERS = (warnings.simplefilter, warnings.filterwarnings)
 _LIBRARY_FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, np.vectorize, type(np.sum))
+_VIEWS: dict[type, Any] = {type(view({})): view for view in (dict.keys, dict.values, dict.items, MappingProxyType)}
+
+
+def _viewed(view: Any) -> Any:
+    """The mapping behind a view, which has no public way to it."""
+    return gc.get_referents(view)[0]
 
 
 def _among(function: Any, functions: tuple[Any, ...]) -> bool:
@@ -229,6 +236,9 @@ class Hooks:
         if cls is ModuleType or value is os.environ:
             path.require_same(value)
             return standins.Environment(outside) if value is os.environ else standins.Module(outside, value, path.name)
+        if cls in _VIEWS:
+            path.require_type(value)
+            return _VIEWS[cls](outside.opened(outside.admit(_viewed(value), path.given_to(_viewed)), always=True))
         if is_generator(value):
             path.require_type(value)
             return standins.Generator(outside, value, path.name)

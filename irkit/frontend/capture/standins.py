@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from functools import partial
+from logging import Logger
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -19,6 +21,9 @@ from irkit.frontend.tracing.array import Traced, fresh
 from irkit.frontend.tracing.numbers import Number, is_number
 from irkit.frontend.tracing.trace import DRAWN, is_supported, refusal
 from irkit.frontend.tracing.trees import flatten, map_leaves
+
+_QUESTIONS: dict[str, Any] = {"get": ContextVar, "isEnabledFor": Logger, "getEffectiveLevel": Logger}
+"""Methods that only look something up, with their classes."""
 
 
 class StandIn:
@@ -67,12 +72,20 @@ class Module(StandIn):
 
 
 class Handle(StandIn):
-    """A file, a logger or the like. It can be written to, and passed to `print`."""
+    """A file, a logger or the like. It can be written to, passed to `print`, and asked the `_QUESTIONS`."""
 
     def __getattr__(self, name: str) -> Any:
+        if isinstance(self._real, _QUESTIONS.get(name, ())):
+            return partial(self._ask, getattr(type(self._real), name))
         if name not in (*LOGGING, "write", "flush"):
             self._refuse()
         return partial(later, self._outside, _call_method, self, name)
+
+    def _ask(self, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return query(self._outside, method, self, *args, **kwargs)
+        except LookupError:  # no guard would notice an answer that comes later
+            self._refuse()
 
     __call__ = __iter__ = __next__ = __len__ = __getitem__ = __setitem__ = __contains__ = StandIn._refuse
     __enter__ = __exit__ = StandIn._refuse
@@ -146,8 +159,8 @@ class Generator(StandIn):
     def _draw(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         outside, script = self._outside, self._outside.trace.script
         is_in_place = name == "shuffle" or "out" in kwargs
-        picks_objects = name == "choice" and not hasattr(self._real, "permutation")
-        if (is_in_place or picks_objects) and not self._is_seeded:
+        picks = name in ("choice", "choices", "sample") and not hasattr(self._real, "permutation")
+        if (is_in_place or (picks and not (args and _holds_like_numbers(args[0])))) and not self._is_seeded:
             raise refusal(f"irkit.jit cannot repeat this {name}: use NumPy's permutation or choice, with no out=")
         pairs = [self._operand(x) for x in (*args, *kwargs.values())]
         names, samples = [name for name, _ in pairs], [sample for _, sample in pairs]
@@ -164,6 +177,8 @@ class Generator(StandIn):
         if self._is_seeded or sample is None:
             require_straight_line(outside)
             return sample
+        if picks and type(sample) is list:
+            return [drawn(outside, script.step(f"{step}[{n}]"), x) for n, x in enumerate(sample)]
         return drawn(outside, step, sample)
 
     def _operand(self, value: Any) -> tuple[str, Any]:
@@ -181,6 +196,14 @@ class Generator(StandIn):
                 "as in mean + deviation * rng.standard_normal(shape)"
             )
         return outside.trace.script.constant(value if is_plain(value) else copy.deepcopy(value)), value
+
+
+def _holds_like_numbers(population: Any) -> bool:
+    """Then whichever is picked has the type that the trace saw."""
+    if type(population) not in (list, tuple):
+        return type(population) is range
+    _settle_numbers(population)
+    return len({*map(type, population)}) == 1 and is_number(population[0])
 
 
 def require_straight_line(outside: Outside) -> None:
