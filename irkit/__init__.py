@@ -47,8 +47,9 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'irkit' has no attribute '{name}'")
     import importlib
 
-    from irkit.core.forks import undivided
+    from irkit.core.forks import collector_paused
+    from irkit.core.startup import quick_imports
 
-    with undivided():
+    with collector_paused(), quick_imports():
         value = globals()[name] = getattr(importlib.import_module(_LAZY[name]), name)
     return value

@@ -11,7 +11,9 @@ import time
 from functools import partial
 from typing import Any
 
+from irkit.core.forks import collector_paused
 from irkit.core.interrupts import keep_interrupts
+from irkit.core.startup import quick_imports
 
 INTERRUPTED = 128 + signal.SIGINT
 PATIENCE_SECONDS = 1.5
@@ -44,7 +46,10 @@ def _watch_for_ctrl_c() -> None:
 def start(command: str) -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
         _watch_for_ctrl_c()
-    status = importlib.import_module(f"irkit.cli.{command.replace('-', '_')}").main()
+    with quick_imports():
+        with collector_paused():
+            module = importlib.import_module(f"irkit.cli.{command.replace('-', '_')}")
+        status = module.main()
     if status == INTERRUPTED:
         raise KeyboardInterrupt  # Python then dies of the signal, which is what stops a shell's loop
     return status

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ from weakref import WeakSet
 
 PATIENCE_SECONDS = 10.0
 """How long a fork waits for compilations. One may be tuning, or running a plugin that waits for the fork."""
+
+MANY_MODULES = 10
+"""After importing so many, most young objects are there to stay, and collecting them would only waste time."""
 
 LLVM_LOCK = RLock()
 """Held around every use of LLVM. No plugin runs under it, so a fork waits for it however long that takes."""
@@ -45,12 +49,15 @@ def undivided() -> Iterator[None]:
 def collector_paused() -> Iterator[None]:
     """IR is full of cycles and nearly all of it stays alive, so collecting while compiling only doubles the time."""
     with undivided():  # or a child forked meanwhile would never collect again
-        was_enabled = gc.isenabled()
+        was_enabled, modules = gc.isenabled(), len(sys.modules)
         gc.disable()
         try:
             yield
         finally:
             if was_enabled:
+                if len(sys.modules) > modules + MANY_MODULES and not gc.get_freeze_count():
+                    gc.freeze()  # with `unfreeze`, this makes every object old without looking at any
+                    gc.unfreeze()
                 gc.enable()
 
 

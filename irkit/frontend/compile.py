@@ -19,6 +19,7 @@ from irkit.core.extensions import Extensions, installed_plugins, is_file_plugin
 from irkit.core.forks import collector_paused, undivided
 from irkit.core.imported import loaded_files, search_path, stamp, unchanged
 from irkit.core.source import read_text
+from irkit.core.startup import quick_imports
 from irkit.frontend.options import DEFAULT_TARGET, TUNING_SECONDS, Options
 
 if TYPE_CHECKING:
@@ -85,10 +86,11 @@ def compile_with(
         if unchanged(imported):
             return pickle.loads(program).bind(constants or {})
 
-    with collector_paused():  # importing xDSL makes many objects and no garbage
-        from irkit.frontend.pipeline import compile_source
+    with quick_imports():
+        with collector_paused():  # importing xDSL makes many objects and no garbage
+            from irkit.frontend.pipeline import compile_source
 
-    compiled = compile_source(source, name, options, verify_semantics)
+        compiled = compile_source(source, name, options, verify_semantics)
     if key and compiled.main.cacheable:
         imported = loaded_files() if options.extensions.has_plugins else {}
         disk.store(key, pickle.dumps((imported, pickle.dumps(compiled))))

@@ -17,6 +17,7 @@ from irkit.core.xdsl_fixes.faults.ir import (
     token_text,
     unregistered_attribute,
 )
+from irkit.core.xdsl_fixes.speedups import formats
 from irkit.core.xdsl_fixes.speedups.folds import may_fold
 from irkit.core.xdsl_fixes.speedups.ir import append_op, create_op, operands_of, ops_of, successors_of
 from irkit.core.xdsl_fixes.speedups.ops import QuickOperation
