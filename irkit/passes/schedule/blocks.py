@@ -164,9 +164,13 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
     live = sum(len(term.stage.results) for term in hottest.lineage)
     room = machine.registers - min(hottest.ops, 8) + 2 - len(hottest.lineage)
     ops = sum(max(1, term.ops) for term in nest.terms)
+    # Where no instruction takes an operand from memory, a row without a scalar holds its own vectors. Then tall blocks
+    # have the fewest loads, since the rows share the other vectors and their windows overlap.
+    holds_vectors = bool(sharing) and not machine.broadcasts and len(vectors_read) == len(hottest.accesses)
 
     def row_choices(vectors: int) -> Iterator[dict[str, int]]:
-        held = vectors * live + 1 - machine.broadcasts
+        operands = vectors if holds_vectors else 1 - machine.broadcasts
+        held = vectors * live + operands
         most = min((room - vectors - machine.broadcasts) // held, MOST_OPS // (vectors * ops))
         fits = vectors == 1 or (vectors * live + 2 <= room and vectors * ops <= MOST_OPS)
         if fits and not (sharing and most > 1):
@@ -185,8 +189,8 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
                 if other != axis:
                     yield {axis: rows, other: evenly(nest.extents[other], columns)}
 
-    counts = dict.fromkeys(min(longest, n) for n in ((4, 3, 2, 5, 6, 1) if sharing else (4, 2, 1, 8, 16)))
-    for vectors in counts:
+    counts = (2, 3, 4, 1) if holds_vectors else (4, 3, 2, 5, 6, 1) if sharing else (4, 2, 1, 8, 16)
+    for vectors in dict.fromkeys(min(longest, n) for n in counts):
         for rows in row_choices(vectors):
             block = {
                 name: Cut(width * min(vectors, ceil_div(nest.extents[name], width)), width, True)
