@@ -1,5 +1,9 @@
 """Each workaround, beside the fault in xDSL that calls for it. When xDSL passes a check, its workaround can go."""
 
+import dataclasses
+import inspect
+import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -13,7 +17,9 @@ from xdsl.utils.exceptions import ParseError
 from irkit import IrkitError
 from irkit.builtin import default_registry
 from irkit.core.diagnostics import place_of
-from irkit.core.text import print_ir
+from irkit.core.startup import quick_imports
+from irkit.core.text import parse_module, print_ir
+from irkit.core.verify import verify
 from irkit.core.xdsl_fixes import may_fold, operands_of, ops_of, resource_bytes, same_regions
 from irkit.core.xdsl_fixes.faults.parser import FixedParser
 from irkit.core.xdsl_fixes.faults.printer import FixedPrinter
@@ -136,7 +142,7 @@ def test_quick_ops_answer_as_xdsls_own_do():
         for block in (block for region in op.regions for block in region.blocks):
             assert ops_of(block) == list(block.ops) == list(reversed(block.ops))[::-1]
         for name, _ in (*op.get_irdl_definition().operands, *op.get_irdl_definition().results):
-            if isinstance(accessor := vars(type(op))[name], BaseAccessor):
+            if isinstance(accessor := inspect.getattr_static(op, name), BaseAccessor):
                 assert getattr(op, name) == BaseAccessor.__get__(accessor, op)
 
 
@@ -151,3 +157,29 @@ def test_only_ops_that_cannot_fold_are_spared_the_folder():
     }""")
     ops = list(module.body.block.first_op.body.ops)[1:-1]
     assert [may_fold(op) for op in ops] == [op.fold() is not None for op in ops] == [True, True, False, False]
+
+
+def test_isolation_is_checked_by_our_verifier_and_still_by_xdsls():
+    text = "func.func @f(%a: i32) {\n func.func @g() -> i32 {\n func.return %a : i32\n }\n func.return\n}"
+    module = parse_module(default_registry().context(), text)
+    with pytest.raises(IrkitError, match="does not dominate"):
+        verify(module)
+    with pytest.raises(Exception, match="IsolatedFromAbove"):
+        module.verify()
+
+
+@pytest.mark.parametrize("module", ["xdsl.trial", "someone_else"])
+def test_dataclasses_behave_alike_after_quick_imports(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, types.ModuleType(module))
+    before = dict(vars(dataclasses))
+    with quick_imports():
+        pair = dataclasses.dataclass(frozen=True)(
+            type("Pair", (), {"__annotations__": {"a": int, "b": int}, "b": 2, "__module__": module})
+        )
+    assert vars(dataclasses) == before
+    assert module.startswith("xdsl") or type(vars(pair)["__init__"]) is types.FunctionType
+    child = type("Child", (pair,), {})
+    assert repr(child(1)) == "Child(a=1, b=2)" and pair(1) == pair(1, 2) != pair(2) and len({pair(1), pair(1)}) == 1
+    assert list(inspect.signature(pair).parameters) == ["a", "b"]
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        pair(1).a = 3

@@ -8,6 +8,7 @@ Operands carry no types: a value is always defined before it is used.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -288,8 +289,14 @@ def ops_among(namespace: dict[str, Any], dialect: str) -> list[type[Operation]]:
     return [cls for cls in classes if getattr(cls, "name", "").startswith(f"{dialect}.")]
 
 
+@cache
+def _defined(base: type[OpT]) -> Any:
+    return irdl_op_definition(type(base.__name__, (base,), {"name": "irkit.row"}))
+
+
 def define_op(base: type[OpT], name: str, doc: str, **constants: Any) -> type[OpT]:
-    """An op class from a row of a table."""
-    title = "".join(word.title() for word in name.partition(".")[2].split("_"))
-    fields = {"name": name, "__doc__": doc, "__annotations__": dict.fromkeys(constants, ClassVar), **constants}
-    return irdl_op_definition(type(title, (base,), fields))
+    """An op class from a row of a table. IRDL looks at the base just once, for all the rows."""
+    title, shared = "".join(word.title() for word in name.partition(".")[2].split("_")), _defined(base)
+    definition = replace(shared.get_irdl_definition(), name=name)
+    fields = {"name": name, "__doc__": doc, "get_irdl_definition": staticmethod(lambda: definition), **constants}
+    return type(title, (shared,), fields)

@@ -13,7 +13,8 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from irkit.core.diagnostics import IrkitError, blame, suggestion
 from irkit.core.ops import SymbolUse, require
-from irkit.core.xdsl_fixes import operands_of, ops_of, successors_of
+from irkit.core.scopes import setting
+from irkit.core.xdsl_fixes import CHECKS_DOMINANCE, operands_of, ops_of, successors_of
 
 MAX_DEPTH = 64
 """Of regions within regions. Walks over them recurse, and at this depth Python's stack has room to spare."""
@@ -28,7 +29,8 @@ def symbols(module: Operation) -> dict[str, Operation]:
 def verify(root: Operation) -> None:
     """Raise an IrkitError at the first op that is wrong."""
     uses: list[SymbolUse] = []
-    _verify(root, set(), uses)
+    with setting(CHECKS_DOMINANCE, True):
+        _verify(root, set(), uses)
     if uses and (module := root.parent_op()):
         _verify_symbol_uses(symbols(module), uses)
 

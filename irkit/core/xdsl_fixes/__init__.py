@@ -21,3 +21,4 @@ from irkit.core.xdsl_fixes.speedups import formats
 from irkit.core.xdsl_fixes.speedups.folds import may_fold
 from irkit.core.xdsl_fixes.speedups.ir import append_op, create_op, operands_of, ops_of, successors_of
 from irkit.core.xdsl_fixes.speedups.ops import QuickOperation
+from irkit.core.xdsl_fixes.speedups.traits import CHECKS_DOMINANCE
