@@ -67,6 +67,11 @@ class Machine(NamedTuple):
         return self.has("avx512f")
 
     @property
+    def mask_cycles(self) -> int:
+        """For storing only some lanes of a vector, which is slow without mask registers."""
+        return 0 if self.has("avx512f") else 20
+
+    @property
     def converts_f16(self) -> bool:
         """Whether it has instructions between f16 and f32, as every device does."""
         return self.local_bytes > 0 or self.has("f16c") or self.has("neon")

@@ -83,7 +83,9 @@ class Prefetcher:
         readers = Counter(x for nest in nests for x in {load.buffer for loop in nest for load in self.loads(loop)})
         if isinstance(outer, uop.For) and max(readers.values(), default=0) > 1:
             busiest = max(loops, key=lambda loop: len(loop.body.block.ops) / len(self.loads(loop)))
-            if self.fetch(outer, [load for load in self.loads(busiest) if readers[load.buffer] > 1], 1, self.rows):
+            # A loop of scalars would fetch each line many times over, and a product's block has no time for that.
+            shared = [x for x in self.loads(busiest) if readers[x.buffer] > 1 and lanes_of(x.result) > 1]
+            if self.fetch(outer, shared, 1, self.rows):
                 return []
         if isinstance(outer, uop.For) and not nests and (loads := self.loads(outer)) and _is_long(outer):
             self.fetch(outer, loads, TURNS_AHEAD, range(PAGE, sys.maxsize))

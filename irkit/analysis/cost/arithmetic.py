@@ -35,6 +35,8 @@ GUARD_OPS = 4
 """For a read that may be outside its tensor."""
 POINTERS = 8
 """Rows whose addresses fit in registers. Each further one is loaded again on every turn."""
+NEAR_PEAK = 1.2
+"""A nest at its best takes about this many times its bare arithmetic."""
 LOADS_SHARE = 1.17
 """Of a product's arithmetic, the share that its loads add, times the root of the number of registers."""
 STALLS = 0.5
@@ -185,6 +187,9 @@ def _term_cycles(
             ops += formula.ops * prod([n for name, n in vectors.items() if name in formula.variables])
     for access in term.accesses:
         count = prod([n for name, n in vectors.items() if name in access.variables])
+        for a, b in access.overlaps:  # a window's taps meet the same elements at neighbouring points
+            if a in vectors and b in vectors and lane not in (a, b) and count:
+                count *= (vectors[a] + vectors[b] - 1) / (vectors[a] * vectors[b])
         if access.padded:
             ops += count * GUARD_OPS
         if lane in access.variables:
@@ -224,20 +229,20 @@ def cycles(nest: Nest, sizes: Mapping[str, Sizes], block: Block, layouts: Layout
     return sum(_term_cycles(nest, term, sizes, block, layouts, machine) for term in nest.terms)
 
 
-def near_peak(machine: Machine) -> float:
-    """A nest at its best takes about this many times its bare arithmetic. The fewer the registers, the more loads."""
+def _near_peak(machine: Machine) -> float:
+    """`NEAR_PEAK` for a contraction. The fewer the registers, the more loads."""
     return 1 + LOADS_SHARE / machine.registers**0.5
 
 
 def likely_cycles(nest: Nest, lanes: Mapping[str, int], machine: Machine) -> float:
-    """About what the best block with these lanes could take. Only a contraction shares loads."""
+    """About what the best block with these lanes could take. A reduction's block shares what loads it can."""
     total = 0.0
     for term in nest.terms:
         counts = {name: ceil_div(extent, lanes.get(name, 1)) for name, extent in term.scope.items()}
-        loads = 0 if term.stage.contracts and term.parent else len(term.accesses)
+        loads = sum(not term.parent or (x.variables >= term.scope.keys() and not x.overlaps) for x in term.accesses)
         ops = term.formulas[0].ops if term.parent else term.ops
         each = max(ops, loads + (0 if term.parent else 2)) / machine.issue + loads * SCALAR_LOAD
-        total += prod(counts.values()) * each * near_peak(machine)
+        total += prod(counts.values()) * each * (_near_peak(machine) if term.stage.contracts else NEAR_PEAK)
         for name in term.own.keys() & lanes.keys():
             total += prod([n for x, n in counts.items() if x not in term.own]) * lanes[name].bit_length() * 2
     return total

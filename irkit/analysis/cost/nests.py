@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ class Access:
         self.pitches: list[tuple[int, Atom]] = sorted(
             ((abs(weight), atom) for atom, weight in self.address.terms), key=lambda term: term[0]
         )
+        self.overlaps = [
+            (a.text, b.text) for (pitch, a), (other, b) in pairwise(self.pitches) if pitch == other and not read.follows
+        ]
+        """The pairs of variables that move it alike, as in `x[i + k]`."""
 
     def dimension(self, variable: str) -> int | None:
         """The last dimension of its source that moves with a variable."""

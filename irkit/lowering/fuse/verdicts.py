@@ -58,14 +58,14 @@ def _goes_along(kernel: Outline, stage: Stage, axes: Sequence[str], machine: Mac
 
 
 def why_slower(together: Group, host: Group, alone: Group, machine: Machine, slack: float) -> str | None:
-    """By scheduling them both ways."""
+    """By scheduling them both ways. A quick search leaves more to gain in the larger kernel, so a near tie is its."""
     fused, rest = (planned_estimate(group.outline, machine, slack) for group in (together, host))
     if fused.scratch_bytes > max(machine.local_bytes if machine.is_gpu else machine.l2, rest.scratch_bytes):
         return "the part of it that one tile of its reader needs does not fit in cache"
     if fused.cycles <= rest.cycles + machine.launch_cycles:
         return None
     apart = rest.cycles + planned_estimate(alone.outline, machine, slack).cycles
-    if fused.cycles > apart:
+    if fused.cycles > apart * (1 + SLACK if slack > SLACK else 1):
         return f"it and its reader's kernel take about {apart:,.0f} cycles apart and {fused.cycles:,.0f} together"
     return None
 

@@ -110,8 +110,9 @@ class Memory:
         b, width = self.b, self.width(index)
         if width == 1 or not (linear := self.along_lanes(index)):
             return b.cast(b.index(index, self.variables), dtype)
-        steps = b.cast(b.constant(np.arange(width) * linear[1], INDEX, width), dtype)
-        return b.apply("add", self.value(linear[0], dtype), steps)
+        base, stride = linear  # its constant goes with the steps, so that unrolled vectors share one splat
+        steps = b.cast(b.constant(np.arange(width) * stride + base.const, INDEX, width), dtype)
+        return b.apply("add", self.value(base - base.const, dtype), steps)
 
     def condition(self, guards: Sequence[Index]) -> SSAValue | None:
         """Whether no guard is negative. None if that is certain."""

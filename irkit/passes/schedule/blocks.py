@@ -31,6 +31,8 @@ CODE_SHARE, CODE_CYCLES = 0.0004, 2
 """For each op that it adds to the code, a block must save this share of its time, and so many cycles."""
 RAGGED = 0.02
 """The share of time that steps which do not divide their axis lose later, in uneven tasks."""
+SPARE = 2
+"""Registers for a scalar operand, and for LLVM, which now and then spills a block that takes the very last one."""
 TURNING_OPS = 6
 """For each vector of a square that is transposed."""
 MOST_ROWS, MOST_STREAMS, MOST_CHAINS = 12, 8, 4
@@ -171,7 +173,7 @@ def _for_reductions(nest: Nest, lanes: Lanes, layouts: Layouts, machine: Machine
     def row_choices(vectors: int) -> Iterator[dict[str, int]]:
         operands = vectors if holds_vectors else 1 - machine.broadcasts
         held = vectors * live + operands
-        most = min((room - vectors - machine.broadcasts) // held, MOST_OPS // (vectors * ops))
+        most = min((room - vectors - SPARE * machine.broadcasts) // held, MOST_OPS // (vectors * ops))
         fits = vectors == 1 or (vectors * live + 2 <= room and vectors * ops <= MOST_OPS)
         if fits and not (sharing and most > 1):
             yield {}
@@ -209,7 +211,8 @@ def _price(nest: Nest, time: float, block: Block, layouts: Layouts, machine: Mac
     code, hottest = _code(nest, block, layouts, machine) * 2 ** len(peeled), nest.hottest
     if not hottest.stage.contracts and any(block.get(name, Cut()).width > 1 for name in hottest.own):
         rows = prod(block.get(axis, Cut()).step for axis in nest.stage.spatial)
-        time *= 1 + min(0.5, rows * prod(hottest.own.values()) * nest.bits / 8 / machine.l1)
+        crowding = rows * prod(hottest.own.values()) * nest.bits / 8 / machine.l1
+        time *= 1 + min(0.5 + 0.01 * rows, crowding)  # past the first-level cache, each row still crowds the second
     return time * (1 + RAGGED * len(peeled)) + (time * CODE_SHARE + CODE_CYCLES) * code
 
 

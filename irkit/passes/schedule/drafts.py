@@ -54,7 +54,9 @@ def _shared(draft: Draft) -> list[Loop]:
     return list(in_nesting_order(loops))
 
 
-def _fitted(choice: Choice, sizes: Mapping[str, Sizes], within: Mapping[str, int], machine: Machine) -> Block:
+def _fitted(
+    choice: Choice, sizes: Mapping[str, Sizes], within: Mapping[str, int], machine: Machine, *, is_root: bool
+) -> Block:
     """The block for a tile of these sizes. Its steps must divide those that it is `within`. What it does along reduced
     variables stays, since the order of a sum must not depend on the tiles, which depend on the threads."""
     nest, block = choice.nest, {}
@@ -68,11 +70,18 @@ def _fitted(choice: Choice, sizes: Mapping[str, Sizes], within: Mapping[str, int
             count = min(count, ceil_div(largest, width)) if cut.peel else evenly(ceil_div(largest, width), count)
         step = width * count
         ragged = any(size % step and share and (size > step or size < largest) for size, share, _ in own)
-        cut = Cut(step, width, cut.peel and ragged and not _needs_no_mask(choice, name, own, step))
+        peel = cut.peel and not _needs_no_mask(choice, name, own, step)
+        cut = Cut(step, width, ragged and (peel or (is_root and width > 1 and _masks_are_dear(nest, name, machine))))
         if width > 1:
             cut = cut._replace(width=width * registers_per_vector(nest, name, cut, choice.layouts, machine))
         block[name] = cut
     return block
+
+
+def _masks_are_dear(nest: Nest, name: str, machine: Machine) -> bool:
+    """Unless the last step is peeled, every store to a result has a mask."""
+    depth = nest.hottest.points / nest.stage.size
+    return name in nest.stage.spatial and machine.mask_cycles > OVERRUN * depth / machine.issue
 
 
 def _needs_no_mask(choice: Choice, name: str, sizes: Sizes, step: int) -> bool:
@@ -149,7 +158,7 @@ def plans(draft: Draft) -> tuple[Plan, ...]:
             dimension, panel = choice.layouts.get(name), _panel(draft, name, blocks, level)
             layout, sizes = contiguous_along(stage, dimension, panel), level.visits(name).sizes
             within = {layout[0].axis: panel} if panel else {}
-        blocks[name] = block = _fitted(choice, sizes, within, machine)
+        blocks[name] = block = _fitted(choice, sizes, within, machine, is_root=not site)
         loops = _loops(choice.nest, block, outer, slabs)
         result[name] = plan = Plan(name, loops, site, layout)
         for term in choice.nest.reductions:
