@@ -8,6 +8,7 @@ from math import lcm, prod
 from irkit.analysis.cost import TASK
 from irkit.analysis.cost.arithmetic import Cut
 from irkit.analysis.cost.levels import level_of
+from irkit.analysis.memory import CACHE_LINE
 from irkit.core.index import ceil_div
 from irkit.dialects.schedule import Loop
 from irkit.passes.schedule.blocks import MOST_CHAINS
@@ -56,6 +57,7 @@ class Tiling:
         """The axis along which the heaviest nest has its lanes, if there is one."""
         self.rows = sorted((axis for axis, cut in own.items() if cut.width == 1), key=lambda axis: -own[axis].step)
         """The others that it moves with, the most unrolled first."""
+        self.turns_squares = not self.root.nest.reductions and len(self.root.block) > 1
         self.units = {axis: self._unit(axis) for axis in self.extents}
 
     def _unit(self, axis: str) -> int:
@@ -98,7 +100,7 @@ class Tiling:
 
         steps = self.units | (self._steps_for_slabs() if draft.slabs else {})
         tiles = tuple(Loop(axis, steps[axis]) for axis in sorted(steps, key=stationary))
-        is_plain = not (self.root.nest.hottest.stage.contracts or draft.slabs)
+        is_plain = not (self.root.nest.hottest.stage.contracts or draft.slabs or self.turns_squares)
         streamed = tiles[-1].axis if is_plain and tiles and len(self.wishes[tiles[-1].axis]) == 1 else ""
         tasks = draft.machine.threads if self.work > draft.machine.fork_cycles else 1
         return draft._replace(tiles=tiles, tasks=tasks, streamed=streamed)
@@ -116,7 +118,9 @@ class Tiling:
         for axis, step, *_ in draft.tiles:
             matters = len(draft.nests) > 1 or (len(self.root.block) > 1 and axis != draft.tiles[-1].axis)
             if matters and axis in (*self.rows[:1], *self.columns):
-                yield _with_steps(draft, {axis: _even_step(self.extents[axis], self.units[axis], step * 4)})
+                line = CACHE_LINE // self.root.nest.store.element  # a square may use only a part of each
+                wanted = line if self.turns_squares and step < line else step * 4
+                yield _with_steps(draft, {axis: _even_step(self.extents[axis], self.units[axis], wanted)})
 
     def with_other_tasks(self, draft: Draft) -> Iterator[Draft]:
         """One, if the work is small. Otherwise more, since they even out."""
