@@ -45,6 +45,7 @@ def _divided(total: Array, count: Any) -> Array:
 def mean(x: Array, axes: Axes, *, dtype: Any = None, keepdims: bool = False, where: Array | None = None) -> Array:
     """Of the elements `where` a mask is true, or of all."""
     result = from_numpy(np.dtype(dtype or x.dtype))
+    assert result
     total = _total(x.astype(result.wide.numpy), axes, keepdims, where)
     return _divided(total, _count(x, axes, keepdims, where)).astype(result.numpy)
 
