@@ -8,7 +8,7 @@ from typing import Any
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from irkit.analysis.launches import KERNEL_PREFIX, Launches, group_digit
 from irkit.analysis.memory import CACHE_LINE, scratch_layout
@@ -17,8 +17,8 @@ from irkit.core.machine import Machine
 from irkit.core.signature import LAUNCH
 from irkit.core.xdsl_fixes import operands_of, ops_of
 from irkit.dialects import uop
-from irkit.dialects.scalar import splat_of
-from irkit.dialects.types import BOOL, I8, I32, I64, bytes_of, dtype_of, info, lanes_of, vector
+from irkit.dialects.scalar import literal_of, splat_of
+from irkit.dialects.types import BOOL, F32, F64, I8, I32, I64, bytes_of, dtype_of, info, integer, lanes_of, vector
 from irkit.lowering.unsupported import no_primitive, no_reduction
 from irkit.lowering.uop_to_llvm import arithmetic
 from irkit.lowering.uop_to_llvm.builder import POINTER, LlvmBuilder, converted_type, in_memory
@@ -135,7 +135,7 @@ class FunctionLowering:
         address, type, scattered = self.address(op), vector(dtype, lanes), lanes_of(operands_of(op)[1]) > 1
         mask, fill = masking or (None, None)
         if scattered or (mask and lanes_of(mask) > 1):
-            active = b.splat(mask, lanes) if mask else b.constant(True, BOOL, lanes)
+            active = self.active(op, mask, type)
             name, stored_fill = "gather" if scattered else "load", fill and self.to_memory(fill)
             return self.from_memory(
                 op, b.intrinsic(f"masked.{name}", [address, active, stored_fill or b.constant(0, dtype, lanes)], [type])
@@ -156,12 +156,10 @@ class FunctionLowering:
     def _(
         self, op: uop.Store, buffer: SSAValue, index: SSAValue, value: SSAValue, mask: SSAValue | None = None
     ) -> None:
-        b, value, lanes = self.b, self.to_memory(value), lanes_of(value)
+        b, value = self.b, self.to_memory(value)
         address, scattered = self.address(op), lanes_of(operands_of(op)[1]) > 1
         if scattered or (mask and lanes_of(mask) > 1):
-            active = b.splat(mask, lanes) if mask else b.constant(True, BOOL, lanes)
-            if self.machine.has("avx512f") and dtype_of(value).kind != "f" and dtype_of(value).bits < 64:
-                active = self.hidden(active)
+            active = self.active(op, mask, value.type)
             b.intrinsic("masked.scatter" if scattered else "masked.store", [value, address, active], [])
         elif mask:
             b.branch(mask, then := Block(), after := Block())
@@ -172,12 +170,21 @@ class FunctionLowering:
         else:
             b.store(value, address, dtype_of(value).bytes)
 
-    def hidden(self, mask: SSAValue) -> SSAValue:
-        """The same mask, which LLVM cannot know. Where LLVM 22 sees one active lane in a register of narrowed integers,
-        it stores that lane at its old width, over its neighbours."""
-        b = self.b
-        always = b.compare("ne", b.value("ptrtoint", [b.entry.args[0]], I64.type), b.constant(0))
-        return b.value("and", [mask, b.splat(always, lanes_of(mask))])
+    def active(self, op: uop.Load | uop.Store, mask: SSAValue | None, moved: Attribute) -> SSAValue:
+        """The mask of a vector access. LLVM 22 goes wrong on x86 where it can see through some, so those are hidden."""
+        b, (dtype, (lanes,), _) = self.b, info(moved)
+        active = b.splat(mask, lanes) if mask else b.constant(True, BOOL, lanes)
+        if self.machine.has("avx512f"):
+            if isinstance(op, uop.Store) and dtype.kind != "f" and dtype.bits < 64:
+                # Where it sees one active lane among narrowed integers, it stores that at its old width.
+                always = b.compare("ne", b.value("ptrtoint", [b.entry.args[0]], I64.type), b.constant(0))
+                return b.value("and", [active, b.splat(always, lanes)])
+        elif self.machine.arch == "x86_64" and dtype.bits >= 32 and mask and literal_of(op.masking[0]) is None:
+            # Where it works out that a whole register's lanes are off, it loads them all, or aborts.
+            signs = b.convert("sext", active, integer(dtype.bits))
+            fenced = b.intrinsic("arithmetic.fence", [b.convert("bitcast", signs, F32 if dtype.bits == 32 else F64)])
+            return b.compare("slt", b.convert("bitcast", fenced, integer(dtype.bits)), b.like(signs, 0))
+        return active
 
     def to_memory(self, value: SSAValue) -> SSAValue:
         return self.b.convert("zext", value, I8) if dtype_of(value) is BOOL else value
