@@ -92,7 +92,7 @@ def measure(text, target):
         passes[step.name] += time.process_time() - start
 
     irkit.compile(source("chain:3"), target, cache=False)  # loads the modules
-    pipeline.run_pipeline = lambda *args, **options: run_pipeline(*args, **options, instruments=[timed])
+    pipeline.run_pipeline = lambda *args, **options: run_pipeline(*args, **options | {"instruments": [timed]})
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
     irkit.compile(text, target, cache=False)
     seconds = time.process_time() - start

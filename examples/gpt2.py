@@ -13,8 +13,8 @@ import time
 import numpy as np
 from huggingface_hub import hf_hub_download
 from measuring import elsewhere, median_milliseconds, report_memory, size_in_bytes, start_measuring
-from safetensors import safe_open
 from tokenizers import Tokenizer
+from weights import load_frozen
 
 import irkit
 
@@ -111,10 +111,7 @@ def main():
     if not prompt or not 0 < options.tokens <= LONGEST - len(prompt):
         parser.error(f"give a prompt and at least one token to generate, and at most {LONGEST} tokens in all")
     baseline = start_measuring()
-    with safe_open(hf_hub_download(MODEL, "model.safetensors"), "numpy") as file:
-        weights = {name: file.get_tensor(name) for name in file.keys() if not name.endswith(".attn.bias")}  # noqa: SIM118
-    for array in weights.values():
-        array.setflags(write=False)  # so that they need no copy
+    weights = load_frozen(hf_hub_download(MODEL, "model.safetensors"), lambda name: not name.endswith(".attn.bias"))
     step = irkit.jit(next_token, constants={0: weights}, donate=["caches"], cache=not options.compare)
     if options.compare:
         tokens = compare(step, weights, baseline, prompt, options.tokens)

@@ -14,6 +14,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from measuring import elsewhere, median_milliseconds, report_memory, size_in_bytes, start_measuring
 from safetensors.numpy import load_file
+from weights import load_frozen
 
 import irkit
 
@@ -92,9 +93,7 @@ def main():
     image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
     baseline = start_measuring()
 
-    weights = {name: w for name, w in sorted(load_file(path).items()) if w.dtype == np.float32}
-    for array in weights.values():
-        array.setflags(write=False)  # so that they need no copy
+    weights = load_frozen(path, lambda name: not name.endswith("num_batches_tracked"))
     text = elsewhere(export, {name: w.shape for name, w in weights.items()})
     start = time.perf_counter()
     program = irkit.compile(text, constants=dict(enumerate(weights.values(), 1)), cache=not compare)

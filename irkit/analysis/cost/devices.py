@@ -35,7 +35,7 @@ IN_FLIGHT, UNROLLED = 32, 4
 MATRIX_OPS = 8
 """What one `uop.wave_product` costs, in plain instructions."""
 
-# In cycles, fitted to an H100.
+# In cycles. These are estimates: none is fitted to a measurement.
 STEP = 2.0
 """From one instruction of a work-item to its next."""
 GLOBAL_WAIT, LOCAL_WAIT, BARRIER = 400.0, 30.0, 30.0
