@@ -55,6 +55,8 @@ DECISIONS: dict[str, Any] = {
     f"{SCHEDULE}.blocks._is_lookup": lambda *_: False,
     f"{SCHEDULE}.blocks._short_loops": lambda *_: (),
     f"{SCHEDULE}.cpu.with_slabs": lambda *_: None,
+    f"{SCHEDULE}.cpu.SECOND_LOOK": float("inf"),
+    "irkit.analysis.cost.MAIN_MEMORY": 1,
     f"{SCHEDULE}.tiles.Tiling.reordered": lambda *_: (),
     f"{SCHEDULE}.tiles.Tiling.resized": lambda *_: (),
     f"{SCHEDULE}.tiles.Tiling.with_other_tasks": lambda *_: (),

@@ -26,6 +26,8 @@ USABLE = 0.7
 """The share of a cache that data can fill before its lines begin to push each other out."""
 RESTART = 96
 """What beginning a new run beyond the second-level cache costs, in bytes: the time that prefetching needs to start."""
+LAST_CACHE, MAIN_MEMORY = 8, 3
+"""The last cache keeps so many times what the second-level one does, and main memory is so many times slower."""
 TASK = 100
 """Cycles for a thread to take one task."""
 UNEVEN = 0.1
@@ -149,8 +151,10 @@ class Estimate:
 
     @cached_property
     def memory_bytes(self) -> list[float]:
-        """That each nest brings into the second-level cache. A small tensor is likely to be there already."""
+        """That each nest brings into the second-level cache. A small tensor is likely to be there already, and
+        the part of a huge one that the last cache cannot keep counts several times."""
         totals, l2 = [], self.machine.l2
+        tiles = {x.nest.stage.name: self.tile_bytes(x) for x in self.nests if x.nest.stage.name in self.homes}
         for placed, own in zip(self.nests, misses([x.rings for x in self.nests], self.homes, l2 * USABLE, RESTART)):
             sizes = {
                 access.source: access.size * access.element for access in (placed.nest.store, *placed.nest.accesses)
@@ -158,7 +162,9 @@ class Estimate:
             task = sum(size for size, _ in placed.rings[0].footprints.values())
             total = 0.0
             for source, (times, size) in own.items():
-                if task <= l2 * USABLE:
+                if (in_memory := 1 - l2 * LAST_CACHE / max(1, tiles.get(source, sizes[source]))) > 0:
+                    total += times * size * (1 + in_memory * (MAIN_MEMORY - 1))
+                elif task <= l2 * USABLE:
                     total += times * size * min(1, sizes[source] / l2)
                 else:
                     total += times * size - min(times * size, sizes[source]) * max(0, 1 - sizes[source] / l2)

@@ -24,7 +24,9 @@ from irkit.passes.schedule.tiles import Tiling
 PLANNING_SLACK = 0.3
 """That of a search whose schedule is only compared with others."""
 RUNNERS_UP = 6
-"""For each nest, that the tuner gets to try."""
+"""For each nest."""
+SECOND_LOOK = 1e6
+"""The cycles that a call must stand to gain, for the runners-up to repay their search within some hundred calls."""
 
 
 def _least(draft: Draft) -> float:
@@ -57,13 +59,25 @@ def _descend(draft: Draft, slack: float) -> list[Estimate]:
     return sorted(tried.values(), key=lambda estimate: estimate.cycles)
 
 
+def _planned(kernel: Outline, machine: Machine, instead: Instead = None) -> tuple[Draft, Estimate]:
+    draft = Draft(kernel, machine, choose_nests(kernel, frozenset(), machine, instead))
+    found = [(draft, whole := _descend(draft, PLANNING_SLACK)[0])]
+    may_gain = whole.cycles > _least(draft) * (1 + PLANNING_SLACK / 2) or whole.scratch_bytes > machine.l2
+    if may_gain and (cut := with_slabs(draft, instead)):
+        found.append((cut, _descend(cut, PLANNING_SLACK)[0]))
+    return min(found, key=lambda pair: pair[1].cycles)
+
+
 @lru_cache(1 << 8)
 def plan(kernel: Outline, machine: Machine) -> tuple[Draft, Estimate]:
-    """Chooses the nests and the slabs, which decide the order of sums. The estimate is from a quick search."""
-    draft = Draft(kernel, machine, choose_nests(kernel, frozenset(), machine))
-    found = [(draft, _descend(draft, PLANNING_SLACK)[0])]
-    if found[0][1].cycles > _least(draft) * (1 + PLANNING_SLACK / 2) and (cut := with_slabs(draft)):
-        found.append((cut, _descend(cut, PLANNING_SLACK)[0]))
+    """Chooses the nests and the slabs, which decide the order of sums. The estimate is from a quick search.
+
+    Blocks are chosen for their arithmetic. If a contraction then mostly waits, its runners-up get their turn."""
+    found = [_planned(kernel, machine)]
+    draft, estimate = found[0]
+    slowest = estimate.nests[estimate.work.index(max(estimate.work))].nest
+    if slowest.hottest.stage.contracts and estimate.cycles - 2 * _least(draft) > SECOND_LOOK:
+        found += [_planned(kernel, machine, (slowest.stage.name, n)) for n in range(1, RUNNERS_UP + 1)]
     return min(found, key=lambda pair: pair[1].cycles)
 
 

@@ -78,7 +78,10 @@ class Tiling:
         reused = stage.contracts and depth > REUSED_DEPTH / 4
         room = 0.4 * machine.l2 / depth if reused else machine.l1 / 2 / prod(self.units[x] for x in self.rows[:1])
         for axis in self.columns:
-            steps[axis] = _even_step(self.extents[axis], self.units[axis], room / stage.element_bytes)
+            wanted = room / stage.element_bytes
+            if stage.contracts and not reused:  # threads that took rows would each read all of it
+                wanted = min(wanted, self.extents[axis] / machine.threads)
+            steps[axis] = _even_step(self.extents[axis], self.units[axis], wanted)
         for axis in self.rows if reused else ():
             wanted = machine.l2 / 4 / stage.element_bytes / prod(steps.values())
             steps[axis] = _even_step(self.extents[axis], self.units[axis], max(1, wanted))

@@ -1,4 +1,5 @@
 // RUN: irkit-opt %s -p 'set-target{cpu=avx512},fuse,schedule' --split-input-file | FileCheck %s
+// RUN: irkit-opt %s -p 'set-target{cpu=avx2},fuse,schedule' --split-input-file | FileCheck %s --check-prefix=AVX2
 
 // A product keeps a block in registers, and packs a panel of the weights for it.
 // CHECK-LABEL: kern.kernel @dot
@@ -176,4 +177,35 @@ func.func @main(%0: tensor<4096x64xf32>) -> tensor<4096x64xf32> {
 func.func @main(%0: tensor<1000xf32>, %1: tensor<65536xi32>) -> tensor<65536xf32> {
   %2 = tn.gather %0, %1, axes = [0], along = [-1] : tensor<65536xf32>
   func.return %2 : tensor<65536xf32>
+}
+
+// -----
+
+// Weights in main memory are streamed a few rows at a time, not walked down their columns.
+// CHECK-LABEL: } schedule {
+// CHECK: dot: at out.j by {{[0-9]+}}, loops [k by 16,
+func.func @main(%0: tensor<6x2048xf32>, %1: tensor<2048x2048xf32>) -> tensor<6x2048xf32> {
+  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<6x2048xf32>
+  func.return %2 : tensor<6x2048xf32>
+}
+
+// -----
+
+// Threads share out the columns of streamed weights, so that each is read once.
+// AVX2-LABEL: tensor<30000x2000xf32>
+// AVX2: out: loops [j by {{[0-9]+}} thread, i,
+// AVX2-NEXT: dot: at out.j by {{[0-9]+}}, loops [k by 30,
+func.func @main(%0: tensor<8x30000xf32>, %1: tensor<30000x2000xf32>) -> tensor<8x2000xf32> {
+  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<8x2000xf32>
+  func.return %2 : tensor<8x2000xf32>
+}
+
+// -----
+
+// Lanes along the 16 rows need the least arithmetic, but would fetch the weights in runs of 24 bytes.
+// AVX2-LABEL: tensor<16x4096xf32>
+// AVX2: dot: {{.*}}, j vector]
+func.func @main(%0: tensor<16x4096xf32>, %1: tensor<4096x4096xf32>) -> tensor<16x4096xf32> {
+  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<16x4096xf32>
+  func.return %2 : tensor<16x4096xf32>
 }
