@@ -29,12 +29,12 @@ from xdsl.passes import ModulePass
 from irkit.analysis.indices import Indices
 from irkit.analysis.levels import require_uop
 from irkit.core.builder import Builder, erase, ops_within
-from irkit.core.index import Index, constant, unflatten, weighted_sum
+from irkit.core.index import ZERO, Atom, Index, constant, minimum, unflatten, weighted_sum
 from irkit.core.ops import Ints
 from irkit.core.statistics import count
 from irkit.core.verify import symbols
 from irkit.dialects import uop
-from irkit.dialects.scalar import literal_of
+from irkit.dialects.scalar import literal_of, scalar_name
 from irkit.dialects.types import lanes_of, shape_of, size_of
 from irkit.dialects.uop_builder import UopBuilder
 from irkit.lowering.kernels import KernelTable, remove_unlaunched
@@ -52,7 +52,11 @@ class Window(NamedTuple):
     strides: Sequence[int]
 
     def address(self, element: Index) -> Index:
-        return weighted_sum(zip(unflatten(element, self.shape), self.strides), self.offset)
+        """The outermost axis does not wrap round: the bounds of a short last task reach past its end."""
+        shape = list(self.shape)
+        if outer := [axis for axis, extent in enumerate(shape) if extent > 1]:
+            shape[outer[0]] += max(0, element.hi)
+        return weighted_sum(zip(unflatten(element, shape), self.strides), self.offset)
 
     @property
     def run(self) -> int:
@@ -63,6 +67,13 @@ class Window(NamedTuple):
                 break
             run *= extent
         return run
+
+
+class Turns(NamedTuple):
+    counter: SSAValue | None
+    lo: Index
+    hi: Index
+    step: int
 
 
 def _active_lanes(store: uop.Store) -> Sequence[int] | None:
@@ -90,7 +101,7 @@ class Producer:
             element, lanes = self.indices[store.index], _active_lanes(store) or range(lanes_of(store.value))
             if self.window.run < size_of(self.patch) and (element % self.window.run).hi + lanes[-1] >= self.window.run:
                 return False
-            if not element.within(0, size_of(self.patch) - 1) or _divides(self.address(store)):
+            if element.lo < 0 or not _divisions(self.address(store)) <= _divisions(element):
                 return False
         return True
 
@@ -110,34 +121,43 @@ class Producer:
     def elements_stored(self) -> int | None:
         total = 0
         for store in self.stores:
-            loops: list[Any] = [store.parent_op()]
-            while loops[0] is not self.kernel:
-                loops.insert(0, loops[0].parent_op())
+            loops, inner = list[Any](), store
+            while inner.parent_op() is not self.kernel:
+                loops.insert(0, self.turns_of(inner.parent))
+                inner = inner.parent_op()
             lanes = _active_lanes(store)
-            if lanes is None or not all(isinstance(loop, uop.For) for loop in loops[1:]):
-                return None
-            if (times := self.times_run(loops[1:])) is None:
+            if lanes is None or None in loops or (times := self.times_run(loops)) is None:
                 return None
             total += times * len(lanes)
         return total
 
-    def times_run(self, loops: Sequence[uop.For]) -> int | None:
+    def turns_of(self, block: Block) -> Turns | None:
+        """The branch that finishes a peeled loop is a loop of at most one turn."""
+        op: Any = block.parent_op()
+        if isinstance(op, uop.For):
+            return Turns(block.args[0], self.indices[op.lo], self.indices[op.hi], op.step.data)
+        if isinstance(op, uop.If) and block.parent is op.regions[0] and scalar_name(op.operands[0]) == "ge":
+            left, right = op.operands[0].owner.operands  # type: ignore[union-attr]
+            if Indices.covers(left):
+                return Turns(None, ZERO, minimum(self.indices[left] - self.indices[right] + 1, constant(1)), 1)
+        return None
+
+    def times_run(self, loops: Sequence[Turns]) -> int | None:
         """How often all the groups together run the body of the last of these nested loops."""
-        names = {value: name for name, value in self.indices.variables.items()}
-        bounds = [(self.indices[loop.lo], self.indices[loop.hi]) for loop in loops]
-        wanted = {name for pair in bounds for bound in pair for name in bound.variables}
-        ids = {name: value.owner for value, name in names.items() if isinstance(value.owner, uop.GroupId)}
+        names: dict[SSAValue | None, str] = {value: name for name, value in self.indices.variables.items()}
+        wanted = {name for loop in loops for bound in (loop.lo, loop.hi) for name in bound.variables}
+        ids = {name: x.owner for name, x in self.indices.variables.items() if isinstance(x.owner, uop.GroupId)}
         if prod(self.kernel.groups.data) > MOST_COUNTED:
             return None
         states = [
             ({name: constant(group[id.axis.data]) for name, id in ids.items()}, 1)
             for group in np.ndindex(self.kernel.groups.data)
         ]
-        for loop, pair in zip(loops, bounds):
-            name, inner = names.get(loop.body.block.args[0], ""), list[tuple[dict[str, Index], int]]()
+        for loop in loops:
+            name, inner = names.get(loop.counter, ""), list[tuple[dict[str, Index], int]]()
             for known, times in states:
-                lo, hi = (bound.substitute(known) for bound in pair)
-                turns = range(lo.const, hi.const, loop.step.data)
+                lo, hi = loop.lo.substitute(known), loop.hi.substitute(known)
+                turns = range(lo.const, hi.const, loop.step)
                 if lo.terms or hi.terms or (name in wanted and len(inner) + len(turns) > MOST_COUNTED):
                     return None
                 if name in wanted:
@@ -156,8 +176,8 @@ class Producer:
         self.kernel.body.block.erase_arg(self.kernel.body.block.args[self.kernel.args.index(self.patch)])
 
 
-def _divides(index: Index) -> bool:
-    return any(atom.kind in ("floordiv", "mod") for atom, _ in index.terms)
+def _divisions(index: Index) -> set[Atom]:
+    return {atom for atom, _ in index.terms if atom.kind in ("floordiv", "mod")}
 
 
 def _writer_of_patch(scatter: uop.Launch) -> uop.Launch | None:
