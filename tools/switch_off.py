@@ -56,6 +56,7 @@ DECISIONS: dict[str, Any] = {
     f"{SCHEDULE}.blocks._short_loops": lambda *_: (),
     f"{SCHEDULE}.cpu.with_slabs": lambda *_: None,
     f"{SCHEDULE}.cpu.SECOND_LOOK": float("inf"),
+    f"{SCHEDULE}.slabs.FEW_ROWS": 0,
     "irkit.analysis.cost.MAIN_MEMORY": 1,
     f"{SCHEDULE}.tiles.Tiling.reordered": lambda *_: (),
     f"{SCHEDULE}.tiles.Tiling.resized": lambda *_: (),

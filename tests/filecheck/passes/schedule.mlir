@@ -183,7 +183,8 @@ func.func @main(%0: tensor<1000xf32>, %1: tensor<65536xi32>) -> tensor<65536xf32
 
 // Weights in main memory are streamed a few rows at a time, not walked down their columns.
 // CHECK-LABEL: } schedule {
-// CHECK: dot: at out.j by {{[0-9]+}}, loops [k by 16,
+// CHECK-NEXT: out:
+// CHECK-NEXT: dot: at out.j by {{[0-9]+}}, loops [k by 16,
 func.func @main(%0: tensor<6x2048xf32>, %1: tensor<2048x2048xf32>) -> tensor<6x2048xf32> {
   %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<6x2048xf32>
   func.return %2 : tensor<6x2048xf32>
@@ -208,4 +209,14 @@ func.func @main(%0: tensor<8x30000xf32>, %1: tensor<30000x2000xf32>) -> tensor<8
 func.func @main(%0: tensor<16x4096xf32>, %1: tensor<4096x4096xf32>) -> tensor<16x4096xf32> {
   %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<16x4096xf32>
   func.return %2 : tensor<16x4096xf32>
+}
+
+// -----
+
+// With narrow vectors, a few rows take fewer streams.
+// AVX2-LABEL: tensor<2x2048xf32>
+// AVX2: dot: at out.j by {{[0-9]+}}, loops [k by 8,
+func.func @main(%0: tensor<2x2048xf32>, %1: tensor<2048x2048xf32>) -> tensor<2x2048xf32> {
+  %2 = tn.dot %0, %1, lhs_contract = [1], rhs_contract = [0] : tensor<2x2048xf32>
+  func.return %2 : tensor<2x2048xf32>
 }
